@@ -1,0 +1,1 @@
+"""ADEPT: tissue domains from a graph attention autoencoder, DEG rounds and imputation."""

@@ -1,0 +1,48 @@
+"""Our extension, not the paper's: the image's colour and texture at each spot."""
+
+import numpy as np
+import pandas as pd
+import torch
+from anndata import AnnData
+from scipy import ndimage
+from torch import Tensor
+
+from napari_adept.data.pictures import alignment_of, library, stored_picture
+from napari_adept.data.space import spacing
+from napari_adept.errors import InputError
+
+_SHARE_OF_VARIANCE = 0.25
+_LONGEST_SIDE = 2000
+
+
+def histology_features(adata: AnnData, xy: np.ndarray, sections: pd.Categorical) -> Tensor:
+    """Mean and spread of each colour, and edge strength, around each spot; standardised per section."""
+    features = np.zeros((len(xy), 7), dtype=np.float32)
+    for name in sections.unique():
+        entry, members = library(adata, name), np.asarray(sections == name)
+        if (stored := stored_picture(entry)) is None:
+            raise InputError(f"{name} has no image: attach one, or switch off Use histology.")
+        picture = stored.aligned(alignment_of(entry)).overview(_LONGEST_SIDE)
+        to_pixels = np.linalg.inv(picture.to_coordinates)
+        pixels = xy[members] @ to_pixels[:2, :2].T + to_pixels[:2, 2]
+        window = max(3, round(spacing(pixels).distance))
+        image = np.atleast_3d(picture.levels[0]).astype(np.float32)
+        channels = [image[..., min(channel, image.shape[2] - 1)] for channel in range(3)]
+        maps = [*channels, *(c**2 for c in channels), ndimage.gaussian_gradient_magnitude(sum(channels), 1)]
+        at_spots = pixels.T[::-1]
+        local = np.column_stack(
+            [
+                ndimage.map_coordinates(ndimage.uniform_filter(m, window), at_spots, order=1, mode="nearest")
+                for m in maps
+            ]
+        )
+        local[:, 3:6] = np.sqrt((local[:, 3:6] - local[:, :3] ** 2).clip(min=0))
+        features[members] = (local - local.mean(axis=0)) / (local.std(axis=0) + 1e-6)
+    return torch.from_numpy(features)
+
+
+def with_histology(features: Tensor, histology: Tensor | None) -> Tensor:
+    if histology is None:
+        return features
+    weight = (_SHARE_OF_VARIANCE * features.var(dim=0).sum() / histology.shape[1]).sqrt()
+    return torch.cat([features, weight * histology], dim=1)

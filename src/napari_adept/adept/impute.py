@@ -1,0 +1,26 @@
+"""Step 4: fill each zero with its cluster's mean non-zero value, averaged over clusterings (Eq. 7-8)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from napari_adept.adept.compress import GeneMatrix
+from napari_adept.data.ranks import one_hot
+from napari_adept.data.tensors import SparseMatrix
+
+
+def impute_by_cluster(matrix: sparse.csr_array, clusterings: Sequence[np.ndarray]) -> GeneMatrix:
+    detected = sparse.csr_array((np.ones_like(matrix.data), matrix.indices, matrix.indptr), matrix.shape)
+    per_row, observed = np.diff(matrix.indptr), matrix.copy()
+    memberships, fills = [], []
+    for labels in clusterings:
+        members = one_hot(labels, int(labels.max()) + 1)
+        fill = (members @ matrix).toarray() / (members @ detected).toarray().clip(min=1) / len(clusterings)
+        # The low-rank part fills every entry, so take it back out where there was a measurement.
+        observed.data -= fill[np.repeat(labels.astype(np.int16), per_row), matrix.indices]
+        memberships.append(members.T.toarray())
+        fills.append(fill)
+    left, right = torch.from_numpy(np.hstack(memberships)), torch.from_numpy(np.vstack(fills))
+    return GeneMatrix(SparseMatrix(observed), left, right)

@@ -1,0 +1,58 @@
+"""ADEPT from counts to domains, in the order of the paper's Figure 1."""
+
+import numpy as np
+import torch
+from anndata import AnnData
+
+from napari_adept.adept.compress import GeneMatrix
+from napari_adept.adept.degs import choose_deg_lists
+from napari_adept.adept.genes import prepare_genes
+from napari_adept.adept.impute import impute_by_cluster
+from napari_adept.adept.params import AdeptParameters
+from napari_adept.adept.result import AdeptResult
+from napari_adept.adept.rounds import Rounds
+from napari_adept.adept.spots import usable_spots
+from napari_adept.progress import Progress, Steps, part
+
+
+def run_adept(
+    adata: AnnData,
+    params: AdeptParameters,
+    sample_key: str | None = None,
+    use_rep: str | None = None,
+    within: np.ndarray | None = None,
+) -> Steps[AdeptResult]:
+    """Cluster the spots, or those marked in `within`. Reads `adata` and never writes to it."""
+    yield Progress("Checking the data")
+    spots = usable_spots(adata, params, sample_key, use_rep, within)
+
+    # 1. The spatial graph, and the genes that pass the non-zero-rate filter.
+    yield Progress("Building the spatial graph", 0.02)
+    rounds = Rounds(adata, spots, params)
+    yield Progress("Filtering genes", 0.05)
+    genes = spots.expression and prepare_genes(spots.expression, spots.rows, params)
+    features = GeneMatrix.of(genes.matrix) if genes else torch.as_tensor(spots.given_features)
+
+    # 2. The autoencoder and the first clustering.
+    first = yield from part(rounds.cluster(features, "first"), 0.1, 0.45)
+    result = AdeptResult(adata.obs_names, spots, use_rep, genes and genes.filter)
+    if genes is None or not params.deg_lists:
+        return result.completed(rounds, rounds.conclude([first]))
+    yield Progress("Choosing DEG lists", 0.45, preview=result.on_all_spots(first.labels))
+
+    # 3. A clustering for each list of differentially expressed genes.
+    del features
+    sample = rounds.graph.sample
+    deg_lists = choose_deg_lists(genes.matrix[sample].T.tocsr(), first.labels[sample], params)
+    bounds, by_list = np.linspace(0.5, 0.85, len(deg_lists) + 1), []
+    for index, deg_list in enumerate(deg_lists):
+        steps = rounds.cluster(GeneMatrix.of(genes.matrix[:, deg_list.genes]), f"top {deg_list.top}")
+        stage = f"Clustering DEG list {index + 1} of {len(deg_lists)}"
+        by_list.append((yield from part(steps, bounds[index], bounds[index + 1], stage)))
+        result.add_deg_round(deg_list, genes.names, by_list[-1].labels)
+
+    # 4. Imputation by Eq. 7-8, and the final clustering.
+    yield Progress("Imputing", 0.85)
+    imputed = impute_by_cluster(genes.matrix[:, deg_lists[-1].genes], [each.labels for each in by_list])
+    embedding = yield from part(rounds.embed(imputed, "imputed"), 0.87, 0.97, "Final clustering")
+    return result.completed(rounds, rounds.conclude([first, *by_list], embedding))

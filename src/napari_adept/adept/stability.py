@@ -1,0 +1,41 @@
+"""Suggest a number of domains from how well the mixtures agree."""
+
+from dataclasses import dataclass
+from math import comb
+
+import numpy as np
+import torch
+
+from napari_adept.adept.consensus import adjusted_rand, overlaps
+from napari_adept.adept.ensemble import Ensemble
+from napari_adept.adept.graph import SpatialGraph
+from napari_adept.adept.params import RECUT_RANGE, AdeptParameters
+from napari_adept.progress import Progress, Steps
+
+_EM_STEPS = 12
+_MIXTURES = 8
+
+
+@dataclass(frozen=True)
+class Stability:
+    n_domains: np.ndarray
+    agreement: np.ndarray
+    """The mean ARI between two mixtures."""
+
+    @property
+    def suggestion(self) -> int:
+        """Two or three domains are nearly always stable, so credit agreement on a finer cut."""
+        return int(self.n_domains[np.argmax(self.agreement * (1 - 1 / self.n_domains))])
+
+
+def measure_stability(
+    embedding: torch.Tensor, graph: SpatialGraph, params: AdeptParameters, random: torch.Generator
+) -> Steps[Stability]:
+    ensemble = Ensemble(embedding, graph, params.model_copy(update={"mixtures": _MIXTURES}))
+    candidates = [count for count in RECUT_RANGE if count <= max(2, len(graph) // 10)]
+    agreement = []
+    for done, n_domains in enumerate(candidates):
+        yield Progress("Choosing the number of domains", done, len(candidates))
+        ballots = ensemble.vote(n_domains, random, _EM_STEPS).ballots
+        agreement.append(adjusted_rand(overlaps(ballots, ballots)).triu(1).sum().item() / comb(_MIXTURES, 2))
+    return Stability(np.array(candidates), np.array(agreement))

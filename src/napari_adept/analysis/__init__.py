@@ -1,0 +1,1 @@
+"""What follows clustering: markers, comparisons, maps and edits."""

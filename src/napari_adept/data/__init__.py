@@ -1,0 +1,1 @@
+"""The AnnData conventions that every method shares."""

@@ -1,0 +1,175 @@
+"""Find the counts in an AnnData, and read them without ever changing them."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from anndata.utils import make_index_unique
+from scipy import sparse
+
+from napari_adept.data import keys
+from napari_adept.data.source import source
+from napari_adept.errors import ChoiceNeeded, InputError
+
+GENE_FEATURE = "Gene Expression"
+_USUAL_COUNT_LAYERS = ("counts", "count", "raw_counts", "raw", "umi", "umis")
+_LARGEST_LOGGED_VALUE = 20
+_VALUES_INSPECTED = 200_000
+
+
+class Expression:
+    """The spots x genes matrix that the methods work on.
+
+    It holds counts where the AnnData has any, and otherwise `X`. `counts` names a matrix outright:
+    "X", "raw" or a layer.
+    """
+
+    def __init__(self, adata: AnnData, counts: str | None = None) -> None:
+        if adata.n_obs == 0 or adata.n_vars == 0:
+            raise InputError("The data holds no spots or no genes: check that the whole file was saved.")
+        candidates = _matrices(adata)
+        remembered = source(adata).get("counts")
+        self.name = counts or (remembered if remembered in candidates else _choose(candidates))
+        if self.name not in candidates:
+            raise ChoiceNeeded(f"There is no matrix called {self.name!r}.", "counts", list(candidates))
+        matrix = candidates[self.name]
+        var = adata.raw.var if self.name == "raw" and "raw" not in adata.layers else adata.var
+        is_gene = gene_features(var)
+        self.n_other_features = int((~is_gene).sum())
+        self._matrix = matrix[:, is_gene] if self.n_other_features else matrix
+        self.genes: pd.Index = make_index_unique(var.index[is_gene].astype(str))
+        self.is_counts = _looks_like_counts(matrix)
+        self.is_logged = not self.is_counts and _some_values(matrix).max(initial=0) <= _LARGEST_LOGGED_VALUE
+
+    @property
+    def description(self) -> str:
+        place = self.name if self.name in ("X", "raw") else f"layer {self.name!r}"
+        if self.is_counts:
+            return f"counts from {place}"
+        return f"no counts; {place} is used as {'already logged' if self.is_logged else 'unlogged values'}"
+
+    @property
+    def n_values(self) -> int:
+        return self._matrix.nnz if sparse.issparse(self._matrix) else int(np.count_nonzero(self._matrix))
+
+    def check(self) -> None:
+        values = self._matrix.data if sparse.issparse(self._matrix) else self._matrix
+        lowest, highest = values.min(initial=0), values.max(initial=0)
+        if not np.isfinite([lowest, highest]).all():
+            raise InputError(
+                f"The matrix {self.name} holds NaN or infinite values: replace them, or supply the raw counts."
+            )
+        if lowest < 0:
+            raise InputError(
+                f"The matrix {self.name} has negative values, so it has been scaled, and no counts were "
+                "found: put the raw counts in X or in a layer called 'counts'."
+            )
+
+    @cached_property
+    def depth(self) -> np.ndarray:
+        """Each spot's total."""
+        dtype = np.result_type(self._matrix.dtype, np.float32)
+        if sparse.issparse(self._matrix) and self._matrix.dtype.itemsize >= 4:
+            dtype = self._matrix.dtype  # scipy would copy every value to convert it
+        return np.asarray(self._matrix.sum(axis=1, dtype=dtype), dtype=np.float64).ravel()
+
+    @cached_property
+    def size_factors(self) -> np.ndarray:
+        """Depth over the median depth; 0 for an empty spot. Logged data is taken as normalised."""
+        filled = self.depth > 0
+        if self.is_logged or not filled.any():
+            return filled.astype(np.float64)
+        return self.depth / np.median(self.depth[filled])
+
+    def rows(self, spots: np.ndarray | None = None) -> sparse.csr_array:
+        """A float32 copy of the rows at the sorted positions `spots`, without stored zeros."""
+        everything = spots is None or len(spots) == self._matrix.shape[0]
+        chosen = self._matrix if everything else self._matrix[spots]
+        copy = sparse.csr_array(chosen, dtype=np.float32, copy=everything)
+        copy.sum_duplicates()
+        copy.eliminate_zeros()
+        return copy
+
+    def log_normalise(
+        self, rows: sparse.csr_array, spots: np.ndarray, target_depth: float = 0
+    ) -> sparse.csr_array:
+        """Scale `rows`, which belong to `spots`, to one depth (by default the median) and log, in place."""
+        if not self.is_logged:
+            divisor = self.depth[spots] / target_depth if target_depth else self.size_factors[spots]
+            rows.data /= np.repeat(divisor.astype(np.float32), np.diff(rows.indptr))
+            np.log1p(rows.data, out=rows.data)
+        return rows
+
+    def locate(self, genes: str | Sequence[str]) -> np.ndarray:
+        """Column numbers of genes; letter case matters only where two genes differ by it alone."""
+        names = [genes] if isinstance(genes, str) else [str(gene) for gene in genes]
+        columns = self.genes.get_indexer(pd.Index(names, dtype=object))
+        for missing in np.flatnonzero(columns < 0):
+            wanted, lowered = names[missing].strip().lower(), self.genes.str.lower()
+            matches = np.flatnonzero(lowered == wanted)
+            if len(matches) != 1:
+                similar = self.genes[lowered.isin(get_close_matches(wanted, lowered))]
+                hint = f"did you mean {' or '.join(similar)}?" if len(similar) else "check the spelling."
+                raise InputError(f"There is no gene called {names[missing]!r} in this sample: {hint}")
+            columns[missing] = matches[0]
+        return columns
+
+    def columns(self, columns: np.ndarray) -> np.ndarray:
+        """The stored values of some genes, as a dense spots x genes array."""
+        # A slice takes one pass over a large CSR matrix, where an index array takes two.
+        chosen = self._matrix[:, slice(columns[0], columns[0] + 1) if len(columns) == 1 else columns]
+        return np.array(chosen.toarray() if sparse.issparse(chosen) else chosen, dtype=np.float32)
+
+    def at_median_depth(self, values: np.ndarray) -> np.ndarray:
+        """Spots x genes `values` as they would be if every spot had been sequenced equally."""
+        return (values / np.where(self.size_factors > 0, self.size_factors, 1)[:, None]).astype(np.float32)
+
+
+def gene_features(var: pd.DataFrame) -> np.ndarray:
+    """Which features are genes, and not antibodies or controls."""
+    if "feature_types" in var and (var["feature_types"] == GENE_FEATURE).any():
+        return (var["feature_types"] == GENE_FEATURE).to_numpy()
+    return np.ones(len(var), dtype=bool)
+
+
+def _matrices(adata: AnnData) -> dict[str, Any]:
+    found = {"X": adata.X, "raw": None if adata.raw is None else adata.raw.X}
+    found |= {name: layer for name, layer in adata.layers.items() if name not in (None, keys.SAE_IMPUTE)}
+    if adata.isbacked:
+        raise InputError("The AnnData is still on disk: call .to_memory() on it first.")
+    return {name: m if sparse.issparse(m) else np.asarray(m) for name, m in found.items() if m is not None}
+
+
+def _choose(candidates: dict[str, Any]) -> str:
+    if not candidates:
+        raise InputError("The data holds no expression matrix: put the counts in X.")
+    with_counts = [name for name, matrix in candidates.items() if _looks_like_counts(matrix)]
+    for usual in ("x", *_USUAL_COUNT_LAYERS):
+        for name in with_counts:
+            if name.lower() == usual:
+                return name
+    if len(with_counts) > 1:
+        raise ChoiceNeeded("Several layers look like counts. Which one holds them?", "counts", with_counts)
+    unscaled = [name for name in ("X", "raw") if name in candidates and _not_scaled(candidates[name])]
+    return (with_counts or unscaled or list(candidates))[0]
+
+
+def _some_values(matrix: Any) -> np.ndarray:
+    if sparse.issparse(matrix):
+        values = matrix.data[:: max(1, matrix.nnz // _VALUES_INSPECTED)]
+    else:
+        values = matrix[:: max(1, matrix.size // _VALUES_INSPECTED)].ravel()
+    return values[np.isfinite(values)].astype(np.float64)
+
+
+def _not_scaled(matrix: Any) -> bool:
+    return bool((_some_values(matrix) >= 0).all())
+
+
+def _looks_like_counts(matrix: Any) -> bool:
+    values = _some_values(matrix)
+    return bool((values >= 0).all() and (values == np.round(values)).all())

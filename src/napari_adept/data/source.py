@@ -1,0 +1,41 @@
+"""The record of where a sample came from, and of the software that worked on it."""
+
+from collections.abc import Mapping
+from importlib.metadata import version
+from typing import Any
+
+from anndata import AnnData
+
+from napari_adept.data import keys
+from napari_adept.errors import InputError
+
+_RECORDED_PACKAGES = ("napari-adept", "anndata", "numpy", "scipy", "torch", "torch-geometric")
+
+
+def source(adata: AnnData) -> Mapping[str, Any]:
+    return adata.uns.get(keys.SOURCE, {})
+
+
+def set_source(adata: AnnData, **facts: Any) -> None:
+    known = {name: value for name, value in facts.items() if value is not None}
+    adata.uns[keys.SOURCE] = {**source(adata), **known}
+
+
+def add_note(adata: AnnData, note: str) -> None:
+    set_source(adata, notes=[*source(adata).get("notes", []), note])
+
+
+def provenance(seed: int) -> dict[str, Any]:
+    """The part that every method's saved record has in common."""
+    versions = {package: version(package) for package in _RECORDED_PACKAGES}
+    return {"format_version": keys.FORMAT_VERSION, "seed": seed, "versions": versions}
+
+
+def saved_record(adata: AnnData, name: str) -> dict[str, Any] | None:
+    """A method's record in `uns`, or None where there is none."""
+    record = adata.uns.get(name)
+    if not isinstance(record, dict) or "format_version" not in record:
+        return None
+    if record["format_version"] > keys.FORMAT_VERSION:
+        raise InputError("This result was saved by a newer napari-adept: update the plugin to open it.")
+    return record

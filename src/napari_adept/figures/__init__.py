@@ -1,0 +1,1 @@
+"""Matplotlib figures, for the widgets and the exports alike."""

@@ -1,0 +1,1 @@
+"""Readers, one per platform, and writers, one per export."""

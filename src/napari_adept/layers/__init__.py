@@ -1,0 +1,1 @@
+"""AnnData as napari layers. No Qt."""

@@ -1,0 +1,1 @@
+"""The reader, writer and sample contributions to napari."""

@@ -1,0 +1,1 @@
+"""The dock widgets: the only code that uses Qt."""
