@@ -11,6 +11,8 @@ _HOME = {
     "imputed": "adept.api",
     "recut": "adept.api",
     "read": "io.read",
+    "attach_image": "io.scans",
+    "import_annotation": "io.annotations",
     "save": "io.h5ad",
     "simulate": "data.simulate",
 }

@@ -11,6 +11,10 @@ from napari_adept.data import keys
 from napari_adept.data.source import source
 
 
+SCAN = "scan"
+"""The image key of an attached scan's overview. The scan itself stays in its own file."""
+
+
 @dataclass(frozen=True)
 class Alignment:
     """A user's correction to where an image lies, about the image's centre."""
@@ -70,9 +74,11 @@ def library(adata: AnnData, section: str) -> Mapping[str, Any]:
     return {} if name is None else adata.uns[keys.SPATIAL][name]
 
 
-def set_library_metadata(adata: AnnData, section: str, **facts: Any) -> None:
+def update_library(adata: AnnData, section: str, **parts: Mapping[str, Any]) -> None:
+    """Add to a section's `images`, `scalefactors` or `metadata`."""
     entry = adata.uns.setdefault(keys.SPATIAL, {}).setdefault(library_name(adata, section) or section, {})
-    entry["metadata"] = {**entry.get("metadata", {}), **facts}
+    for name, additions in parts.items():
+        entry[name] = {**entry.get(name, {}), **additions}
 
 
 def alignment_of(entry: Mapping[str, Any]) -> Alignment:
@@ -81,11 +87,11 @@ def alignment_of(entry: Mapping[str, Any]) -> Alignment:
 
 def stored_picture(entry: Mapping[str, Any]) -> Picture | None:
     """The sharpest image kept inside the AnnData, before the user's alignment."""
-    for resolution in ("hires", "lowres"):
+    for resolution in (SCAN, "hires", "lowres"):
         image = entry.get("images", {}).get(resolution)
         factor = entry.get("scalefactors", {}).get(f"tissue_{resolution}_scalef")
         if image is not None and factor:
-            placed = entry.get("metadata", {}).get("image_to_coordinates")
+            placed = entry["metadata"]["overview_to_coordinates"] if resolution == SCAN else None
             matrix = np.diag([1 / factor, 1 / factor, 1]) if placed is None else np.asarray(placed)
             return Picture([np.asarray(image)], matrix)
     return None

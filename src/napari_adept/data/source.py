@@ -22,7 +22,7 @@ def set_source(adata: AnnData, **facts: Any) -> None:
 
 
 def add_note(adata: AnnData, note: str) -> None:
-    set_source(adata, notes=[*source(adata).get("notes", []), note])
+    set_source(adata, notes=list(dict.fromkeys([*source(adata).get("notes", []), note])))
 
 
 def provenance(seed: int) -> dict[str, Any]:

@@ -102,6 +102,11 @@ def sections(adata: AnnData, sample_key: str | None) -> pd.Categorical:
     return pd.Categorical.from_codes(codes, pd.Index([str(name) for name in names]))
 
 
+def barcodes(adata: AnnData) -> pd.Index:
+    """The instrument's own ids, without the sample name that combining puts before them."""
+    return pd.Index(adata.obs[keys.BARCODE].astype(str)) if keys.BARCODE in adata.obs else adata.obs_names
+
+
 def sample_name(adata: AnnData) -> str:
     return str(source(adata).get("name") or next(iter(adata.uns.get(keys.SPATIAL, {})), "sample"))
 

@@ -1,0 +1,97 @@
+"""Reading that fails with a sentence, and writing that is all or nothing."""
+
+import gzip
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, cast
+from uuid import uuid4
+
+from napari_adept.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """Whatever a parser raises becomes a sentence that names the file."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist: check the path.")
+    if path.is_file() and path.stat().st_size == 0:
+        raise InputError(f"{path.name} is empty: copy or download it again.")
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except PermissionError as error:
+        raise InputError(f"{path.name} cannot be read: ask for permission to read it.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path.name} is not UTF-8 text: save it again as 'CSV UTF-8'.") from error
+    except Exception as error:
+        cause = " ".join(str(error).split())[:120].rstrip(".") or type(error).__name__
+        raise InputError(
+            f"{path.name} is cut short or is not {kind} ({cause}): copy or download it again."
+        ) from error
+
+
+def plain_name(path: Path) -> str:
+    """In lower case, without .gz."""
+    return path.name.lower().removesuffix(".gz")
+
+
+def open_binary(path: Path) -> IO[bytes]:
+    return cast(IO[bytes], gzip.open(path)) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
+@contextmanager
+def unzipped(path: Path) -> Iterator[Path]:
+    """For parsers that need a real, seekable file."""
+    if path.suffix.lower() != ".gz":
+        yield path
+        return
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        copy = Path(folder, path.stem)
+        with open_binary(path) as packed, copy.open("wb") as unpacked:
+            shutil.copyfileobj(packed, unpacked)
+        yield copy
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yields a scratch path that replaces `path` once it has been written whole."""
+    scratch = path.with_name(f".{uuid4().hex[:12]}.partial{path.suffix}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    except (OSError, RuntimeError) as error:  # h5py reports a full disk as either
+        number = getattr(error, "errno", None)
+        cause = os.strerror(number) if number else "the disk may be full"
+        raise InputError(f"{path.name} could not be written ({cause}): save somewhere else.") from error
+    finally:
+        with suppress(OSError):
+            scratch.unlink()
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def file_names(texts: list[str]) -> list[str]:
+    """Users' text as names that every file system takes, and that differ even where case is ignored."""
+    names: dict[str, str] = {}
+    for text in texts:
+        name = re.sub(r"[^\w.+ -]", "_", text).strip(". ")[:80] or "_"
+        if re.fullmatch(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", name, re.IGNORECASE):
+            name = f"_{name}"
+        while name.lower() in names:
+            name += "_"
+        names[name.lower()] = name
+    return list(names.values())

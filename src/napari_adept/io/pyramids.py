@@ -1,0 +1,134 @@
+"""Large images as lazy pyramids. One that has no pyramid of its own gets one in the user's cache."""
+
+import shutil
+from hashlib import sha256
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from platformdirs import user_cache_path
+
+from napari_adept.data.limits import check_memory
+from napari_adept.errors import InputError
+from napari_adept.io.files import reading
+from napari_adept.progress import Progress, Steps
+
+MAX_SIDE = 250_000
+_SMALL_SIDE = 4096
+_STRIP_ROWS = 512
+_CACHED_SCANS = 4
+
+
+def open_pyramid(path: Path) -> Steps[list[Any]]:
+    """Arrays of (y, x) or (y, x, RGB), largest first."""
+    with reading(path, "a TIFF, PNG or JPEG image"):
+        stamp = sha256(f"{path.resolve()} {path.stat().st_size} {path.stat().st_mtime_ns}".encode())
+        cached = user_cache_path("napari-adept") / "scans" / stamp.hexdigest()[:20]
+        is_lazy = path.is_dir() or path.suffix.lower() in (".tif", ".tiff", ".btf", ".svs")
+        levels = _lazy_levels(path) if is_lazy else []
+        if not cached.exists():
+            smallest = levels[-1] if levels else _decoded(path)
+            if max(smallest.shape) <= _SMALL_SIDE:
+                return levels or [smallest[: smallest.shape[0]]]
+            yield from _build(smallest, cached, keep_first=not levels)
+        return levels + [np.load(file, mmap_mode="r") for file in sorted(cached.glob("*.npy"))]
+
+
+def _check_side(path: Path, shape: tuple[int, ...]) -> None:
+    if max(shape) > MAX_SIDE:
+        raise InputError(f"{path.name} is over the limit of {MAX_SIDE:,} pixels a side: export a smaller copy.")
+
+
+def _lazy_levels(path: Path) -> list[Any]:
+    import dask.array
+    import tifffile
+    import zarr
+
+    if path.is_dir():
+        arrays = sorted((array for _, array in zarr.open_group(path, mode="r").arrays()), key=lambda a: -a.size)
+        return [_as_picture(dask.array.from_zarr(array), "CYX") for array in arrays]
+    # Xenium spreads its channels over files that name each other; without OME each file stands alone.
+    with tifffile.TiffFile(path, is_ome=False) as file:
+        series = file.series[0]
+        axes, n_levels, is_contiguous = series.axes, len(series.levels), series.dataoffset is not None
+        _check_side(path, series.shape)
+    if is_contiguous and n_levels == 1:
+        return [_as_picture(tifffile.memmap(path, mode="r"), axes)]
+    stores = (tifffile.imread(path, aszarr=True, is_ome=False, level=level) for level in range(n_levels))
+    return [_as_picture(dask.array.from_zarr(zarr.open_array(store, mode="r")), axes) for store in stores]
+
+
+def _as_picture(array: Any, axes: str) -> Any:
+    """Three or four 8-bit planes are colour. Of other stacks, take the middle focus or the first channel."""
+    others = [axis for axis, letter in enumerate(axes) if letter not in "YX"]
+    array = array.transpose(axes.index("Y"), axes.index("X"), *others)
+    while array.ndim > 3:
+        array = array[:, :, 0]
+    if array.ndim == 3:
+        letter, planes = axes[others[-1]], array.shape[2]
+        if planes in (3, 4) and array.dtype == np.uint8 and letter != "Z":
+            return array[..., :3]
+        return array[..., planes // 2 if letter == "Z" else 0]
+    return array
+
+
+class _Strips:
+    """A decoded PNG or JPEG, handed out by rows so that it is never held twice."""
+
+    def __init__(self, image: Image.Image) -> None:
+        self._image = image
+        self.shape = (image.height, *self[:1].shape[1:])
+        self.dtype = self[:1].dtype
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        top, bottom, _ = rows.indices(self._image.height)
+        strip = self._image.crop((0, top, self._image.width, bottom))
+        return np.asarray(strip if strip.mode in ("L", "I;16", "RGB") else strip.convert("RGB"))
+
+
+def _decoded(path: Path) -> _Strips:
+    usual_limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+    try:
+        with Image.open(path) as image:
+            _check_side(path, image.size)
+            check_memory(4 * image.width * image.height, "save the scan as a tiled TIFF")
+            image.load()
+    finally:
+        Image.MAX_IMAGE_PIXELS = usual_limit
+    return _Strips(image)
+
+
+def _build(image: Any, destination: Path, keep_first: bool) -> Steps[None]:
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    for old in sorted(destination.parent.iterdir(), key=lambda folder: -folder.stat().st_mtime)[_CACHED_SCANS:]:
+        shutil.rmtree(old, ignore_errors=True)
+    height, width, *channels = image.shape
+    n_levels = int(np.ceil(np.log2(max(height, width) / (_SMALL_SIDE // 2)))) + 1
+    with TemporaryDirectory(dir=destination.parent) as scratch:
+        folder = Path(scratch, "levels")
+        folder.mkdir()
+        files = {level: folder / f"{level:02}.npy" for level in range(not keep_first, n_levels)}
+        for level, file in files.items():
+            with file.open("wb") as stream:
+                shape = (height >> level, width >> level, *channels)
+                header = {"descr": np.dtype(image.dtype).str, "fortran_order": False, "shape": shape}
+                np.lib.format.write_array_header_1_0(stream, header)
+        for top in range(0, height, _STRIP_ROWS):
+            yield Progress("Preparing the image for fast viewing", top, height)
+            strip = np.asarray(image[top : top + _STRIP_ROWS])
+            for level in range(n_levels):
+                if level in files:
+                    with files[level].open("ab") as stream:
+                        stream.write(strip.tobytes())
+                strip = _halved(strip)
+        folder.rename(destination)
+
+
+def _halved(strip: np.ndarray) -> np.ndarray:
+    even = strip[: len(strip) // 2 * 2, : strip.shape[1] // 2 * 2]
+    if strip.dtype == np.uint8 and even.size:
+        return np.asarray(Image.fromarray(np.ascontiguousarray(even)).reduce(2))
+    rows = even[::2].astype(np.float32) + even[1::2]
+    return ((rows[:, ::2] + rows[:, 1::2]) / 4).astype(strip.dtype)

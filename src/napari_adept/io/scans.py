@@ -1,0 +1,94 @@
+"""A full-resolution scan under the spots. The AnnData keeps its path, its place and an overview."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+
+from napari_adept.data.pictures import SCAN, Alignment, Picture, library, stored_picture, update_library
+from napari_adept.data.source import add_note
+from napari_adept.data.space import find_sample_key, sections
+from napari_adept.errors import ChoiceNeeded, InputError
+from napari_adept.io.files import PathLike
+from napari_adept.io.pyramids import open_pyramid
+from napari_adept.progress import Steps, drain
+
+_OVERVIEW_SIDE = 1500
+
+
+@dataclass(frozen=True)
+class Scan:
+    path: Path
+    to_coordinates: np.ndarray
+    overview: Picture
+
+    def store(self, adata: AnnData, section: str) -> None:
+        placed, names = self.overview.to_coordinates, [SCAN]
+        factor = 1 / np.sqrt(abs(np.linalg.det(placed)))
+        # scanpy and squidpy look for "hires", and can only scale it.
+        if not library(adata, section).get("images") and np.allclose(placed, np.diag([1 / factor] * 2 + [1])):
+            names.append("hires")
+        update_library(
+            adata,
+            section,
+            images=dict.fromkeys(names, self.overview.levels[0]),
+            scalefactors={f"tissue_{name}_scalef": factor for name in names},
+            metadata={
+                "scan_path": str(self.path.resolve()),
+                "scan_to_coordinates": self.to_coordinates,
+                "overview_to_coordinates": placed,
+                "alignment": asdict(Alignment()),
+            },
+        )
+
+
+def load_scan(path: Path, to_coordinates: np.ndarray | None = None, like: Picture | None = None) -> Steps[Scan]:
+    """Without a matrix, a scan of the same shape as `like` covers the same area; else a pixel is one unit."""
+    levels = yield from open_pyramid(path)
+    if to_coordinates is None:
+        to_coordinates = np.eye(3)
+        ratios = np.divide(like.levels[0].shape[:2], levels[0].shape[:2]) if like else None
+        if like and ratios is not None and np.isclose(*ratios, rtol=0.01):
+            fitted = like.to_coordinates @ np.diag([ratios.mean(), ratios.mean(), 1])
+            to_coordinates = to_coordinates if np.allclose(fitted, to_coordinates, atol=0.005) else fitted
+    return Scan(path, to_coordinates, Picture(levels, to_coordinates).overview(_OVERVIEW_SIDE))
+
+
+def sharpest_picture(entry: Mapping[str, Any]) -> Picture | None:
+    """The scan where its file can still be read, and otherwise the image kept in the AnnData."""
+    metadata = entry.get("metadata", {})
+    if "scan_path" in metadata:
+        with suppress(InputError):
+            return Picture(drain(open_pyramid(Path(metadata["scan_path"]))), metadata["scan_to_coordinates"])
+    return stored_picture(entry)
+
+
+def prepare_scans(adata: AnnData, section_names: list[str]) -> Steps[None]:
+    """Do now whatever would make `sharpest_picture` slow."""
+    for section in section_names:
+        if path := library(adata, section).get("metadata", {}).get("scan_path"):
+            try:
+                yield from open_pyramid(Path(path))
+            except InputError:
+                add_note(adata, f"The scan {Path(path).name} has moved, so its overview is shown.")
+
+
+def attach_image(adata: AnnData, path: PathLike, *, sample: str | None = None, **alignment: Any) -> None:
+    """Put your own TIFF, OME-TIFF, PNG or JPEG scan under the spots.
+
+    Args:
+        adata: The sample.
+        path: The scan. It stays where it is; an overview is kept in `uns["spatial"]`.
+        sample: The section that it shows, where there are several.
+        **alignment: `flip_x`, `flip_y`, `swap_axes`, `scale`, `shift_x` and `shift_y`.
+    """
+    names = list(sections(adata, find_sample_key(adata)).categories)
+    if sample not in names and (sample or len(names) > 1):
+        raise ChoiceNeeded("Which section does the image show?", "sample", names)
+    section, placement = sample or names[0], Alignment(**alignment)
+    drain(load_scan(Path(path), like=stored_picture(library(adata, section)))).store(adata, section)
+    update_library(adata, section, metadata={"alignment": asdict(placement)})
