@@ -83,6 +83,7 @@ class AdeptResult:
         adata.obs[names.confidence] = self.per_spot["confidence"].copy()
         adata.obsm[names.embedding] = self.embedding
         adata.obsm[names.rounds] = pd.DataFrame(self.per_spot, index=adata.obs_names)
+        adata.obsm.pop(names.umap, None)
         adata.uns[key] = self.record
         return kept_as
 

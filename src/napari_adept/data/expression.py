@@ -78,6 +78,10 @@ class Expression:
         return np.asarray(self._matrix.sum(axis=1, dtype=dtype), dtype=np.float64).ravel()
 
     @cached_property
+    def gene_totals(self) -> np.ndarray:
+        return np.ones(self._matrix.shape[0], np.float32) @ self._matrix
+
+    @cached_property
     def size_factors(self) -> np.ndarray:
         """Depth over the median depth; 0 for an empty spot. Logged data is taken as normalised."""
         filled = self.depth > 0
@@ -123,6 +127,9 @@ class Expression:
         # A slice takes one pass over a large CSR matrix, where an index array takes two.
         chosen = self._matrix[:, slice(columns[0], columns[0] + 1) if len(columns) == 1 else columns]
         return np.array(chosen.toarray() if sparse.issparse(chosen) else chosen, dtype=np.float32)
+
+    def sparse_columns(self, columns: np.ndarray) -> sparse.csr_array:
+        return sparse.csr_array(self._matrix[:, columns], dtype=np.float32)
 
     def at_median_depth(self, values: np.ndarray) -> np.ndarray:
         """Spots x genes `values` as they would be if every spot had been sequenced equally."""

@@ -8,8 +8,8 @@ SPATIAL = "spatial"
 ADEPT = "adept"
 SAE_IMPUTE = "sae_impute"
 SAE_EMBEDDING = "X_sae_impute"
-SAE_MODEL = "sae_impute_model"
-SAE_UMAP = "X_sae_impute_umap"
+SAE_CELLS = "sae_impute_cells"
+UMAP = "X_umap"
 SAMPLE = "sample"
 BARCODE = "original_barcode"
 EXCLUDED = "adept_excluded"
@@ -38,6 +38,10 @@ class RunKeys:
     @property
     def embedding(self) -> str:
         return f"X_{self.name}"
+
+    @property
+    def umap(self) -> str:
+        return f"X_{self.name}_umap"
 
     @property
     def rounds(self) -> str:

@@ -143,11 +143,12 @@ def spacing(xy: np.ndarray) -> Spacing:
 def neighbour_graph(xy: np.ndarray, section_codes: np.ndarray, n_neighbours: int) -> sparse.csr_array:
     """Each row marks a spot's nearest neighbours, without itself.
 
-    No edge joins two sections or spans a gap in the tissue. Spots as near as the last neighbour
+    No edge joins two sections, spans a gap in the tissue or meets a spot whose code is -1.
+    Spots as near as the last neighbour
     count too, so that a square grid has no preferred direction.
     """
     rows, columns = [np.empty(0, np.int32)], [np.empty(0, np.int32)]
-    for code in np.unique(section_codes):
+    for code in np.unique(section_codes[section_codes >= 0]):
         members = np.flatnonzero(section_codes == code).astype(np.int32)
         if len(members) < 2:
             continue

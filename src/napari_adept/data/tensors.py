@@ -52,6 +52,16 @@ def principal_components(features: Tensor, count: int) -> Tensor:
     return centred @ leading_directions(centred.T @ centred, count)
 
 
+def truncated_svd(matrix: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Leading singular values and right vectors. Unlike torch's own, it leaves the global random state alone."""
+    width = min(count + 8, *matrix.shape)
+    directions = torch.randn(matrix.shape[1], width, generator=torch.Generator().manual_seed(0))
+    for _ in range(3):
+        directions = torch.linalg.qr(matrix.T @ torch.linalg.qr(matrix @ directions)[0])[0]
+    _, strengths, rotation = torch.linalg.svd(matrix @ directions, full_matrices=False)
+    return strengths[:count], directions @ rotation[:count].T
+
+
 def accelerator() -> str | None:
     if torch.cuda.is_available():
         return "cuda"

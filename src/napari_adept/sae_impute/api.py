@@ -1,0 +1,52 @@
+"""SAE-Impute for scripts."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+from anndata import AnnData
+
+from napari_adept.data.expression import Expression
+from napari_adept.errors import InputWarning
+from napari_adept.progress import Listener, drain
+from napari_adept.sae_impute.model import SaeModel
+from napari_adept.sae_impute.params import SaeParameters
+from napari_adept.sae_impute.pipeline import run_sae_impute
+
+
+def sae_impute(
+    adata: AnnData, *, preset: str = "default", seed: int = 0, progress: Listener | None = None, **options: Any
+) -> None:
+    """Impute every gene with SAE-Impute, in place.
+
+    Writes `layers["sae_impute"]` on the scale of the counts, and the model to `obsm["X_sae_impute"]`,
+    `obsm["sae_impute_cells"]` and `uns["sae_impute"]`, whose `"verdict"` says how well hidden counts were
+    predicted. A layer over 2 GB, or over half the free memory, is left out: use `sae_imputed`.
+
+    Args:
+        adata: Counts, with or without spatial coordinates.
+        preset: "default", or "paper" for the publication's loss, which does worse than no imputation.
+        seed: The same input and seed give the same values on a CPU.
+        progress: Called at each step with an object that has `stage` and `fraction`.
+        **options: Any other SAE-Impute parameter, such as `use_neighbours`.
+    """
+    result = drain(run_sae_impute(adata, SaeParameters.build(preset=preset, seed=seed, **options)), progress)
+    result.store(adata)
+    for note in result.record["notes"]:
+        warnings.warn(note, InputWarning, stacklevel=2)
+
+
+def sae_imputed(adata: AnnData, genes: str | Sequence[str], *, dropout: bool = False) -> pd.DataFrame:
+    """Some genes from the saved SAE-Impute model, as cells x genes on the scale of the counts.
+
+    Args:
+        adata: The result of `sae_impute`.
+        genes: One gene name, or several.
+        dropout: Give instead the chance that each zero is a dropout, and NaN for other counts.
+    """
+    expression, model = Expression(adata), SaeModel.read(adata)
+    columns = expression.locate(genes)
+    estimate = model.dropout_chance if dropout else model.impute
+    values = estimate(expression.columns(columns), model.locate(expression.genes[columns]))
+    return pd.DataFrame(values, index=adata.obs_names, columns=expression.genes[columns])

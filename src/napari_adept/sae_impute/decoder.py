@@ -1,0 +1,132 @@
+"""The default's decoder, refitted for every gene as a Poisson regression on the hidden layer.
+
+Each gene's own counts are taken back out of the hidden layer, so that noise cannot predict itself, and
+its slopes are shrunk by as much as the data calls for, so that a gene with no pattern stays flat.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from napari_adept.progress import Progress, Steps
+from napari_adept.sae_impute.cells import Cells, dense, log_normalised
+from napari_adept.sae_impute.model import GeneModels
+
+_BLOCK_ENTRIES = 400_000
+_MOST_STEPS = 12
+_SETTLED = 0.5
+"""Log-likelihood still to be gained, below which a gene is done."""
+_LARGEST_STEP = 3.0
+_CAUTION = 2.0
+"""The encoder was fitted to these same cells, so slopes look surer than they are."""
+_PRIOR_SCALES = torch.cat([torch.zeros(1), torch.logspace(-2, 2, 13)])
+_DISPERSION_PRIOR = 2.0
+
+
+@dataclass(frozen=True)
+class _Block:
+    """Genes x cells. A gene's features are `basis`, less its `own` values times its `loadings`."""
+
+    counts: Tensor
+    own: Tensor
+    loadings: Tensor
+    basis: Tensor
+
+    def forward(self, slopes: Tensor) -> Tensor:
+        own_effect = (slopes * self.loadings).sum(dim=1, keepdim=True)
+        return (slopes @ self.basis.T).addcmul_(self.own, own_effect, value=-1)
+
+    def backward(self, residuals: Tensor) -> Tensor:
+        return residuals @ self.basis - self.loadings * torch.linalg.vecdot(self.own, residuals)[:, None]
+
+    def only(self, genes: Tensor) -> "_Block":
+        return _Block(self.counts[genes], self.own[genes], self.loadings[genes], self.basis)
+
+
+def fit_gene_models(cells: Cells, basis: Tensor, loadings: Tensor, gene_means: np.ndarray) -> Steps[GeneModels]:
+    """`basis` is cells x width, white when weighted by depth; `loadings` is how each gene moves it."""
+    sizes, by_gene = torch.from_numpy(cells.size_factors), cells.counts.T.tocsr()
+    groups = torch.arange(by_gene.shape[0]).split(max(1, _BLOCK_ENTRIES // len(sizes)))
+
+    def block(genes: Tensor) -> _Block:
+        counts = dense(by_gene[int(genes[0]) : int(genes[-1]) + 1])
+        return _Block(counts, log_normalised(counts.T, cells.size_factors).T, loadings[genes], basis)
+
+    scores, variances = [], []
+    for done, genes in enumerate(groups):
+        yield Progress("Fitting each gene", done, 5 * len(groups))
+        each = block(genes)
+        flat = each.counts.sum(dim=1, keepdim=True).clamp(min=1e-3) * (sizes / sizes.sum())
+        residuals = each.counts - flat
+        scores.append(each.backward(residuals))
+        variances.append((residuals.square_() @ (sizes.sum() / sizes)) / len(sizes))
+    totals = torch.from_numpy(by_gene.sum(axis=1)).clamp(min=1e-3)
+    penalties = _penalties(torch.cat(scores), torch.cat(variances), totals, len(sizes))
+
+    slopes, levels, excess, weight = torch.zeros_like(loadings), *torch.zeros(3, len(totals))
+    for done, genes in enumerate(groups):
+        yield Progress("Fitting each gene", len(groups) + 4 * done, 5 * len(groups))
+        each = block(genes)
+        slopes[genes] = _poisson_slopes(each, sizes, penalties[genes])
+        shape = each.forward(slopes[genes]).clamp_(max=30).exp_().mul_(sizes)
+        levels[genes] = shape.sum(dim=1) / sizes.sum()
+        expected = shape.mul_((totals[genes] / shape.sum(dim=1))[:, None])
+        # Moments of the negative binomial, weighted for a middling dispersion.
+        weights = (1 + 0.3 * expected).pow_(-2)
+        excess[genes] = torch.linalg.vecdot(weights, (each.counts - expected).square_().sub_(each.counts))
+        weight[genes] = torch.linalg.vecdot(weights, expected.square_())
+    usual = (excess.sum() / weight.sum()).clamp(min=0.01)
+    dispersions = ((excess + usual * _DISPERSION_PRIOR) / (weight + _DISPERSION_PRIOR)).clamp(min=usual / 5)
+    intercepts = (torch.from_numpy(gene_means).float() / levels).log()
+    return GeneModels(*(t.numpy() for t in (slopes, (slopes * loadings).sum(dim=1), intercepts, dispersions)))
+
+
+def _penalties(scores: Tensor, variances: Tensor, totals: Tensor, n_cells: int) -> Tensor:
+    """Empirical Bayes: a slope's prior variance is its gene's scale times its direction's, both fitted."""
+    unexplained = (variances * n_cells - scores.square().sum(dim=1)) / max(1, n_cells - scores.shape[1])
+    noise = torch.maximum(unexplained, totals)
+    surprise, information = scores.square() / noise[:, None], totals.square() / noise
+    by_direction = ((surprise - 1).clamp(max=50).sum(dim=0) / information.sum()).clamp(min=1e-5)
+    for _ in range(3):
+        spread = 1 + _PRIOR_SCALES[:, None, None] * torch.outer(information, by_direction)
+        evidence = (-(surprise / spread + spread.log()).sum(dim=2) / 2).softmax(dim=0) + 1e-20
+        prior = torch.ones(len(_PRIOR_SCALES), 1)
+        for _ in range(10):
+            posterior = evidence * prior / (evidence * prior).sum(dim=0)
+            prior = posterior.mean(dim=1, keepdim=True) + 1e-4
+        by_gene = _PRIOR_SCALES @ posterior
+        signal = (by_gene * information)[:, None]
+        weights = signal / (1 + by_direction * signal).square()
+        by_direction = ((weights * (surprise - 1)).sum(dim=0) / ((weights * signal).sum(dim=0) + 1e-12)).clamp(min=1e-5)
+    return _CAUTION * (noise / totals)[:, None] / (torch.outer(by_gene, by_direction) + 1e-12)
+
+
+def _poisson_slopes(block: _Block, sizes: Tensor, penalties: Tensor) -> Tensor:
+    """Ridge Poisson regressions by conjugate gradients, dropping each gene as it settles."""
+    slopes, active = torch.zeros_like(penalties), torch.arange(len(penalties))
+    totals, log_rates = block.counts.sum(dim=1, keepdim=True) + 1e-3, sizes.log().repeat(len(active), 1)
+    direction, last_gradient, last_gain = torch.zeros_like(slopes), torch.zeros_like(slopes), totals
+    squared_basis = block.basis.square()
+    for _ in range(_MOST_STEPS):
+        expected = log_rates.softmax(dim=1).mul_(totals)
+        gradient = block.backward(block.counts - expected) - penalties * slopes[active]
+        scaled = gradient / (expected @ squared_basis + penalties)
+        gain = (gradient * scaled).sum(dim=1, keepdim=True)
+        direction = scaled + ((gain - (last_gradient * scaled).sum(dim=1, keepdim=True)) / last_gain).clamp(min=0) * direction
+        change = block.forward(direction)
+        change -= torch.linalg.vecdot(expected, change)[:, None] / totals
+        curvature = torch.linalg.vecdot(expected.mul_(change), change) + (penalties * direction.square()).sum(dim=1)
+        limit = _LARGEST_STEP / (change.amax(dim=1) + 1e-9)
+        step = torch.minimum((gradient * direction).sum(dim=1) / (curvature + 1e-12), limit).clamp(min=0)[:, None]
+        slopes[active] += step * direction
+        log_rates.addcmul_(change, step)
+        last_gradient, last_gain = gradient, gain + 1e-12
+        going = gain[:, 0] > 2 * _SETTLED
+        if not going.any():
+            break
+        if going.sum() < 0.8 * len(going):
+            block, state = block.only(going), (active, totals, log_rates, penalties, direction, last_gradient, last_gain)
+            active, totals, log_rates, penalties, direction, last_gradient, last_gain = (t[going] for t in state)
+    return slopes

@@ -1,0 +1,104 @@
+"""Put every cell through the trained encoder, and read the decoder off it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from anndata import AnnData
+from scipy import sparse
+from torch import Tensor
+
+from napari_adept.data.expression import Expression
+from napari_adept.data.space import find_coordinates, find_sample_key, neighbour_graph, sections
+from napari_adept.data.tensors import SparseMatrix, row_means
+from napari_adept.progress import Progress, Steps
+from napari_adept.sae_impute.autoencoder import Autoencoder, Guide
+from napari_adept.sae_impute.cells import Cells, dense, log_normalised
+from napari_adept.sae_impute.model import GeneModels
+
+_NEIGHBOURS = 12
+_CHUNK_ENTRIES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The input genes of every cell, less the hidden counts."""
+
+    counts: sparse.csr_array
+    size_factors: np.ndarray
+    neighbour_mean: SparseMatrix | None
+
+    def neighbour_values(self, rows: np.ndarray) -> Tensor | None:
+        if self.neighbour_mean is None:
+            return None
+        averaging = self.neighbour_mean.scipy[rows]
+        near = np.unique(averaging.indices)
+        values = self.counts[near]
+        values.data = np.log2(1 + values.data / np.repeat(self.size_factors[near], np.diff(values.indptr)))
+        return dense(averaging[:, near] @ values).float()
+
+
+def visible_inputs(adata: AnnData, expression: Expression, cells: Cells, genes: np.ndarray, use_neighbours: bool) -> Inputs:
+    """No hidden count can reach the model through a neighbour."""
+    to_all_rows = sparse.csr_array(
+        (np.ones(len(cells.rows), np.float32), (cells.rows.astype(np.int32), np.arange(len(cells.rows), dtype=np.int32))),
+        shape=(adata.n_obs, len(cells.rows)),
+    )
+    size_factors = expression.size_factors.astype(np.float32)
+    size_factors[cells.rows] = cells.size_factors
+    counts = expression.sparse_columns(genes) - to_all_rows @ cells.hidden[:, genes]
+    xy = find_coordinates(adata) if use_neighbours else None
+    if xy is None or not (usable := np.isfinite(xy).all(axis=1) & (size_factors > 0)).any():
+        return Inputs(counts, size_factors, None)
+    codes = np.where(usable, sections(adata, find_sample_key(adata)).codes, -1)
+    graph = neighbour_graph(xy, codes, _NEIGHBOURS)
+    alone = sparse.diags_array((np.diff(graph.indptr) == 0).astype(np.float32), format="csr")
+    return Inputs(counts, size_factors, row_means(graph + alone))
+
+
+def encode_all(network: Autoencoder, guide: Guide, inputs: Inputs) -> Steps[Tensor]:
+    """The hidden layer of every cell."""
+    (n_cells, n_genes), encoder = inputs.counts.shape, network.encoder
+    step, plain, guided = max(1, _CHUNK_ENTRIES // n_genes), [], []
+    for start in range(0, n_cells, step):
+        yield Progress("Encoding the cells", start, n_cells)
+        values = log_normalised(dense(inputs.counts[start : start + step]), inputs.size_factors[start : start + step])
+        plain.append(values @ encoder - network.means @ encoder)
+        guided.append(guide.fill(values) @ encoder)
+    own = torch.cat(plain)
+    neighbours = None if inputs.neighbour_mean is None else inputs.neighbour_mean @ own
+    return network.activate(own + network.guide_weight * torch.cat(guided), neighbours)
+
+
+@dataclass(frozen=True)
+class Whitening:
+    """Turns the hidden layer into uncorrelated directions, each telling the decoder something different."""
+
+    centre: Tensor
+    rotation: Tensor
+
+    @classmethod
+    def fit(cls, code: Tensor, cells: Cells, network: Autoencoder) -> "Whitening":
+        weights = torch.from_numpy(cells.size_factors / cells.size_factors.sum())
+        centre = weights @ code
+        variances, directions = torch.linalg.eigh(((code - centre).T * weights).double() @ (code - centre).double())
+        spreads = variances.clamp(min=variances.max() * 1e-4 + 1e-12).sqrt()
+        effects = (directions * spreads).T.float() @ network.decoder
+        by_use = torch.linalg.eigh(((effects * network.output_bias.exp().clamp(max=1)) @ effects.T).double())[1].flip(1)
+        return cls(centre, (directions / spreads @ by_use).float())
+
+    def apply(self, code: Tensor) -> Tensor:
+        return (code - self.centre) @ self.rotation
+
+    def loadings(self, code: Tensor, network: Autoencoder, genes: np.ndarray, n_genes: int) -> Tensor:
+        """How each gene's input moves the whitened layer, at the sigmoid's mean slope."""
+        loadings = torch.zeros(n_genes, self.rotation.shape[1])
+        loadings[genes] = (network.encoder * (1 - code.square()).mean(dim=0) / 2) @ self.rotation
+        return loadings
+
+
+def paper_gene_models(network: Autoencoder, genes: np.ndarray, n_genes: int) -> GeneModels:
+    """The trained decoder as it is. Other genes get a NaN intercept, and pass through."""
+    slopes, intercepts = np.zeros((n_genes, len(network.decoder)), np.float32), np.full(n_genes, np.nan, np.float32)
+    slopes[genes], intercepts[genes] = network.decoder.T.numpy(), network.output_bias.numpy()
+    return GeneModels(slopes, np.zeros(n_genes, np.float32), intercepts, np.zeros(n_genes, np.float32))

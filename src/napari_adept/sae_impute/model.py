@@ -1,0 +1,103 @@
+"""The fitted model: small enough to save for any sample, and able to give any gene on demand."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from napari_adept.data import keys
+from napari_adept.data.source import saved_record
+from napari_adept.errors import InputError
+
+DEEPER = 10
+"""A zero is a dropout if sequencing this many times deeper would have found the gene."""
+
+
+@dataclass(frozen=True)
+class GeneModels:
+    """The default's log rate is `intercept + embedding @ slopes - own_effect * log2(1 + normalised count)`."""
+
+    slopes: np.ndarray
+    own_effects: np.ndarray
+    intercepts: np.ndarray
+    dispersions: np.ndarray
+
+    def of(self, genes: np.ndarray | slice) -> "GeneModels":
+        return GeneModels(*(getattr(self, field.name)[genes] for field in fields(self)))
+
+
+@dataclass(frozen=True)
+class SaeModel:
+    """All methods take the counts of some genes, cells x genes, and those genes' positions in `genes`."""
+
+    genes: pd.Index
+    gene_models: GeneModels
+    embedding: np.ndarray
+    size_factors: np.ndarray
+    dropout_below: np.ndarray | None = None
+    """The paper preset's test: per gene, the number of zeros under which a cell's zero is a dropout."""
+    cell_zeros: np.ndarray | None = None
+
+    def impute(self, counts: np.ndarray, genes: np.ndarray | slice) -> np.ndarray:
+        models = self.gene_models.of(genes)
+        if self.dropout_below is not None:
+            rebuilt = np.exp2(self.embedding @ models.slopes.T + models.intercepts).clip(min=1) - 1
+            return np.where(np.isnan(models.intercepts), counts, rebuilt * self.size_factors[:, None])
+        # The mean of the gamma posterior: a dispersed gene keeps more of its own count.
+        prior = self._prior(counts, models)
+        return prior * (1 + models.dispersions * counts) / (1 + models.dispersions * prior)
+
+    def dropout_chance(self, counts: np.ndarray, genes: np.ndarray | slice) -> np.ndarray:
+        """NaN where the count is not zero."""
+        if self.dropout_below is not None and self.cell_zeros is not None:
+            chance = (self.cell_zeros[:, None] < self.dropout_below[genes]).astype(np.float32)
+        else:
+            dispersions = self.gene_models.dispersions[genes]
+            further = (DEEPER - 1) * self.impute(counts, genes)
+            chance = -np.expm1(-np.log1p(further * dispersions) / dispersions)
+        return np.where(counts == 0, chance, np.float32(np.nan))
+
+    def _prior(self, counts: np.ndarray, models: GeneModels) -> np.ndarray:
+        sizes = self.size_factors[:, None]
+        log_rates = self.embedding @ models.slopes.T + models.intercepts
+        if models.own_effects.any():
+            log_rates -= models.own_effects * np.log2(1 + counts / sizes.clip(min=1e-9))
+        return np.exp(log_rates.clip(max=20), out=log_rates) * sizes
+
+    def of_cells(self, rows: np.ndarray | slice) -> "SaeModel":
+        return replace(self, embedding=self.embedding[rows], size_factors=self.size_factors[rows], cell_zeros=None)
+
+    def locate(self, names: pd.Index) -> np.ndarray:
+        positions = self.genes.get_indexer(names)
+        if (positions < 0).any():
+            raise InputError(f"{names[positions < 0][0]!r} was not there when SAE-Impute ran: run it again.")
+        return positions
+
+    def store(self, adata: AnnData, record: dict[str, Any]) -> None:
+        per_gene = {"genes": self.genes.to_numpy(object), **vars(self.gene_models)}
+        per_cell = {"size_factor": self.size_factors}
+        if self.dropout_below is not None and self.cell_zeros is not None:
+            per_gene["dropout_below"], per_cell["zeros"] = self.dropout_below, self.cell_zeros
+        adata.obsm[keys.SAE_EMBEDDING] = self.embedding
+        adata.obsm[keys.SAE_CELLS] = pd.DataFrame(per_cell, index=adata.obs_names)
+        adata.uns[keys.SAE_IMPUTE] = {**record, "model": per_gene}
+
+    @classmethod
+    def read(cls, adata: AnnData) -> "SaeModel":
+        if not has_model(adata):
+            raise InputError("The data holds no SAE-Impute result: run SAE-Impute first.")
+        per_gene, per_cell = adata.uns[keys.SAE_IMPUTE]["model"], adata.obsm[keys.SAE_CELLS]
+        return cls(
+            pd.Index(per_gene["genes"]),
+            GeneModels(*(per_gene[field.name] for field in fields(GeneModels))),
+            np.asarray(adata.obsm[keys.SAE_EMBEDDING]),
+            per_cell["size_factor"].to_numpy(),
+            per_gene.get("dropout_below"),
+            per_cell["zeros"].to_numpy() if "zeros" in per_cell else None,
+        )
+
+
+def has_model(adata: AnnData) -> bool:
+    return saved_record(adata, keys.SAE_IMPUTE) is not None and keys.SAE_EMBEDDING in adata.obsm
