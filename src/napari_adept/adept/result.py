@@ -11,7 +11,6 @@ from napari_adept.adept.degs import DegList
 from napari_adept.adept.genes import GeneFilter
 from napari_adept.adept.rounds import Conclusion, Rounds
 from napari_adept.adept.spots import Spots
-from napari_adept.adept.stability import Stability
 from napari_adept.data import keys
 from napari_adept.data.domains import Domains, has_run, is_edited, keep_as_earlier_run, renumber_like
 from napari_adept.data.keys import RunKeys
@@ -62,6 +61,7 @@ class AdeptResult:
             "input": expression.description if expression else f"the embedding {self.use_rep}",
             "device": rounds.device.name,
             "notes": notes,
+            "excluded": self.spots.n_excluded,
             "colors": self.domains.colors,
             "deg_lists": self.deg_lists,
             "losses": {name: np.array(losses) for name, losses in rounds.losses.items()},
@@ -69,7 +69,7 @@ class AdeptResult:
         if self.gene_filter:
             self.record["gene_filter"] = _filter_record(self.gene_filter)
         if rounds.stability:
-            self.record["stability"] = stability_record(rounds.stability)
+            self.record["stability"] = rounds.stability.record
         return self
 
     def store(self, adata: AnnData, key: str = keys.ADEPT, keep_earlier: bool = False) -> str | None:
@@ -86,14 +86,6 @@ class AdeptResult:
         adata.obsm.pop(names.umap, None)
         adata.uns[key] = self.record
         return kept_as
-
-
-def stability_record(stability: Stability) -> dict[str, Any]:
-    return {
-        "n_domains": stability.n_domains,
-        "agreement": stability.agreement,
-        "suggestion": stability.suggestion,
-    }
 
 
 def _filter_record(curve: GeneFilter) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from napari_adept.adept.params import AdeptParameters
-from napari_adept.data import keys
+from napari_adept.data.domains import excluded_spots
 from napari_adept.data.expression import Expression
 from napari_adept.data.limits import check_memory, check_spots
 from napari_adept.data.space import coordinates, find_sample_key, sections
@@ -27,6 +27,7 @@ class Spots:
     given_features: np.ndarray | None
     """The user's own embedding, which takes the place of the expression."""
     notes: list[str]
+    n_excluded: int
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,7 @@ def usable_spots(
     check_spots(adata.n_obs)
     xy = coordinates(adata)
     problems = {"no coordinates": ~np.isfinite(xy).all(axis=1)}
-    if keys.EXCLUDED in adata.obs:
-        problems["excluded by you"] = adata.obs[keys.EXCLUDED].eq(True).to_numpy()
+    problems["excluded by you"] = excluded = excluded_spots(adata)
     expression, features = None, None
     if use_rep is None:
         expression = Expression(adata)
@@ -82,9 +82,19 @@ def usable_spots(
             f"{params.n_domains} domains is more than the {len(rows)} usable spots: ask for fewer."
         )
     sample_key = find_sample_key(adata, sample_key)
-    check_memory(estimate_cost(len(rows), expression.n_values if expression else 0, params).n_bytes)
+    n_values = expression.n_values * len(rows) // adata.n_obs if expression else 0
+    check_memory(estimate_cost(len(rows), n_values, params).n_bytes)
     features = None if features is None else features[rows]
-    return Spots(rows, xy[rows], sections(adata, sample_key)[rows], sample_key, expression, features, notes)
+    return Spots(
+        rows,
+        xy[rows],
+        sections(adata, sample_key)[rows],
+        sample_key,
+        expression,
+        features,
+        notes,
+        int(excluded.sum()),
+    )
 
 
 def _representation(adata: AnnData, name: str) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from math import comb
+from typing import Any
 
 import numpy as np
 import torch
@@ -26,6 +27,10 @@ class Stability:
     def suggestion(self) -> int:
         """Two or three domains are nearly always stable, so credit agreement on a finer cut."""
         return int(self.n_domains[np.argmax(self.agreement * (1 - 1 / self.n_domains))])
+
+    @property
+    def record(self) -> dict[str, Any]:
+        return {"n_domains": self.n_domains, "agreement": self.agreement, "suggestion": self.suggestion}
 
 
 def measure_stability(

@@ -12,7 +12,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy.optimize import linear_sum_assignment
 
-from napari_adept.data.keys import RunKeys
+from napari_adept.data.keys import EXCLUDED, RunKeys
 from napari_adept.data.source import saved_record
 from napari_adept.errors import InputError
 
@@ -111,6 +111,10 @@ def run_record(adata: AnnData, key: str) -> dict[str, Any]:
 
 def has_run(adata: AnnData, key: str) -> bool:
     return saved_record(adata, key) is not None and key in adata.obs and RunKeys(key).embedding in adata.obsm
+
+
+def excluded_spots(adata: AnnData) -> np.ndarray:
+    return adata.obs[EXCLUDED].eq(True).to_numpy() if EXCLUDED in adata.obs else np.zeros(adata.n_obs, bool)
 
 
 def is_edited(adata: AnnData, key: str) -> bool:

@@ -53,6 +53,11 @@ class Expression:
         return f"no counts; {place} is used as {'already logged' if self.is_logged else 'unlogged values'}"
 
     @property
+    def unit(self) -> str:
+        """Of values at the median depth."""
+        return "log expression" if self.is_logged else "counts at the median depth"
+
+    @cached_property
     def n_values(self) -> int:
         return self._matrix.nnz if sparse.issparse(self._matrix) else int(np.count_nonzero(self._matrix))
 
@@ -88,6 +93,9 @@ class Expression:
         if self.is_logged or not filled.any():
             return filled.astype(np.float64)
         return self.depth / np.median(self.depth[filled])
+
+    def genes_per_spot(self) -> np.ndarray:
+        return np.asarray((self._matrix != 0).sum(axis=1)).ravel()
 
     def rows(self, spots: np.ndarray | None = None) -> sparse.csr_array:
         """A float32 copy of the rows at the sorted positions `spots`, without stored zeros."""
@@ -130,6 +138,9 @@ class Expression:
 
     def sparse_columns(self, columns: np.ndarray) -> sparse.csr_array:
         return sparse.csr_array(self._matrix[:, columns], dtype=np.float32)
+
+    def normalised(self, genes: Sequence[str]) -> np.ndarray:
+        return self.at_median_depth(self.columns(self.locate(genes)))
 
     def at_median_depth(self, values: np.ndarray) -> np.ndarray:
         """Spots x genes `values` as they would be if every spot had been sequenced equally."""

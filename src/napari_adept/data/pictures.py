@@ -10,7 +10,6 @@ from anndata import AnnData
 from napari_adept.data import keys
 from napari_adept.data.source import source
 
-
 SCAN = "scan"
 """The image key of an attached scan's overview. The scan itself stays in its own file."""
 

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import shapely
 from anndata import AnnData
+from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.spatial import KDTree
 
@@ -109,6 +111,13 @@ def barcodes(adata: AnnData) -> pd.Index:
 
 def sample_name(adata: AnnData) -> str:
     return str(source(adata).get("name") or next(iter(adata.uns.get(keys.SPATIAL, {})), "sample"))
+
+
+def inside_outline(points: np.ndarray, outline: ArrayLike) -> np.ndarray:
+    corners = np.asarray(outline, dtype=np.float64)
+    if len(corners) < 3:
+        return np.zeros(len(points), dtype=bool)
+    return shapely.contains_xy(shapely.Polygon(corners), *points.T)
 
 
 def _could_name_sections(column: pd.Series) -> bool:

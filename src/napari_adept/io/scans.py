@@ -46,7 +46,9 @@ class Scan:
         )
 
 
-def load_scan(path: Path, to_coordinates: np.ndarray | None = None, like: Picture | None = None) -> Steps[Scan]:
+def load_scan(
+    path: Path, to_coordinates: np.ndarray | None = None, like: Picture | None = None
+) -> Steps[Scan]:
     """Without a matrix, a scan of the same shape as `like` covers the same area; else a pixel is one unit."""
     levels = yield from open_pyramid(path)
     if to_coordinates is None:

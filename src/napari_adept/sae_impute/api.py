@@ -16,7 +16,12 @@ from napari_adept.sae_impute.pipeline import run_sae_impute
 
 
 def sae_impute(
-    adata: AnnData, *, preset: str = "default", seed: int = 0, progress: Listener | None = None, **options: Any
+    adata: AnnData,
+    *,
+    preset: str = "default",
+    seed: int = 0,
+    progress: Listener | None = None,
+    **options: Any,
 ) -> None:
     """Impute every gene with SAE-Impute, in place.
 

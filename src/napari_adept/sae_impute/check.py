@@ -30,7 +30,9 @@ def check_on_hidden_counts(model: SaeModel, cells: Cells) -> Steps[dict[str, flo
     molecules = np.concatenate(weights).astype(np.float64)
 
     def gain(ratios: list[np.ndarray], blend: float) -> float:
-        return float(molecules @ np.log((1 - blend) * np.concatenate(ratios) + blend) / max(1, molecules.sum()))
+        return float(
+            molecules @ np.log((1 - blend) * np.concatenate(ratios) + blend) / max(1, molecules.sum())
+        )
 
     return {
         "hidden_molecules": float(molecules.sum()),
@@ -47,10 +49,11 @@ def verdict(check: dict[str, float]) -> str:
     if over_measured <= 1:
         advice = "Do not trust the imputed values on this sample."
     elif over_blend < 1.005:
-        advice = "Blending each cell with the average does as well, so the model found little structure here."
+        advice = "It found little structure here, so imputing adds little."
     else:
         advice = "The imputed values are an improvement on this sample."
     return (
         f"{HIDDEN_SHARE:.0%} of the counts were hidden from the model. It predicted them "
-        f"{over_measured:.2f} times as well as no imputation, by the probability given to each molecule. {advice}"
+        f"{over_measured:.2f} times as well as no imputation, and {over_blend:.2f} times as well as "
+        f"blending each cell with the average. {advice}"
     )

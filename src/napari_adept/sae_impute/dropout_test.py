@@ -25,7 +25,9 @@ class DropoutTest:
         return ~is_zero | (is_zero.sum(dim=1, keepdim=True) >= self.trusted_from)
 
 
-def tails(gene_zeros: np.ndarray, cell_zeros: np.ndarray, n_cells: int, n_genes: int, upper: bool) -> np.ndarray:
+def tails(
+    gene_zeros: np.ndarray, cell_zeros: np.ndarray, n_cells: int, n_genes: int, upper: bool
+) -> np.ndarray:
     shape = n_cells + n_genes - 1, gene_zeros + cell_zeros - 1, n_cells - 1
     return hypergeom.sf(gene_zeros - 2, *shape) if upper else hypergeom.cdf(gene_zeros - 1, *shape)
 
@@ -39,7 +41,10 @@ def run_dropout_test(values: Tensor, significance: float) -> DropoutTest:
         while (open_range := low < high).any():
             middle = np.minimum((low + high) // 2, n_genes)
             found = holds(middle)
-            low, high = np.where(open_range & ~found, middle + 1, low), np.where(open_range & found, middle, high)
+            low, high = (
+                np.where(open_range & ~found, middle + 1, low),
+                np.where(open_range & found, middle, high),
+            )
         return torch.from_numpy(low[which])
 
     return DropoutTest(

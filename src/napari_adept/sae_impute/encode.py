@@ -38,10 +38,15 @@ class Inputs:
         return dense(averaging[:, near] @ values).float()
 
 
-def visible_inputs(adata: AnnData, expression: Expression, cells: Cells, genes: np.ndarray, use_neighbours: bool) -> Inputs:
+def visible_inputs(
+    adata: AnnData, expression: Expression, cells: Cells, genes: np.ndarray, use_neighbours: bool
+) -> Inputs:
     """No hidden count can reach the model through a neighbour."""
     to_all_rows = sparse.csr_array(
-        (np.ones(len(cells.rows), np.float32), (cells.rows.astype(np.int32), np.arange(len(cells.rows), dtype=np.int32))),
+        (
+            np.ones(len(cells.rows), np.float32),
+            (cells.rows.astype(np.int32), np.arange(len(cells.rows), dtype=np.int32)),
+        ),
         shape=(adata.n_obs, len(cells.rows)),
     )
     size_factors = expression.size_factors.astype(np.float32)
@@ -62,7 +67,9 @@ def encode_all(network: Autoencoder, guide: Guide, inputs: Inputs) -> Steps[Tens
     step, plain, guided = max(1, _CHUNK_ENTRIES // n_genes), [], []
     for start in range(0, n_cells, step):
         yield Progress("Encoding the cells", start, n_cells)
-        values = log_normalised(dense(inputs.counts[start : start + step]), inputs.size_factors[start : start + step])
+        values = log_normalised(
+            dense(inputs.counts[start : start + step]), inputs.size_factors[start : start + step]
+        )
         plain.append(values @ encoder - network.means @ encoder)
         guided.append(guide.fill(values) @ encoder)
     own = torch.cat(plain)
@@ -81,10 +88,14 @@ class Whitening:
     def fit(cls, code: Tensor, cells: Cells, network: Autoencoder) -> "Whitening":
         weights = torch.from_numpy(cells.size_factors / cells.size_factors.sum())
         centre = weights @ code
-        variances, directions = torch.linalg.eigh(((code - centre).T * weights).double() @ (code - centre).double())
+        variances, directions = torch.linalg.eigh(
+            ((code - centre).T * weights).double() @ (code - centre).double()
+        )
         spreads = variances.clamp(min=variances.max() * 1e-4 + 1e-12).sqrt()
         effects = (directions * spreads).T.float() @ network.decoder
-        by_use = torch.linalg.eigh(((effects * network.output_bias.exp().clamp(max=1)) @ effects.T).double())[1].flip(1)
+        by_use = torch.linalg.eigh(((effects * network.output_bias.exp().clamp(max=1)) @ effects.T).double())[
+            1
+        ].flip(1)
         return cls(centre, (directions / spreads @ by_use).float())
 
     def apply(self, code: Tensor) -> Tensor:
@@ -99,6 +110,9 @@ class Whitening:
 
 def paper_gene_models(network: Autoencoder, genes: np.ndarray, n_genes: int) -> GeneModels:
     """The trained decoder as it is. Other genes get a NaN intercept, and pass through."""
-    slopes, intercepts = np.zeros((n_genes, len(network.decoder)), np.float32), np.full(n_genes, np.nan, np.float32)
+    slopes, intercepts = (
+        np.zeros((n_genes, len(network.decoder)), np.float32),
+        np.full(n_genes, np.nan, np.float32),
+    )
     slopes[genes], intercepts[genes] = network.decoder.T.numpy(), network.output_bias.numpy()
     return GeneModels(slopes, np.zeros(n_genes, np.float32), intercepts, np.zeros(n_genes, np.float32))

@@ -67,7 +67,15 @@ class SaeModel:
         return np.exp(log_rates.clip(max=20), out=log_rates) * sizes
 
     def of_cells(self, rows: np.ndarray | slice) -> "SaeModel":
-        return replace(self, embedding=self.embedding[rows], size_factors=self.size_factors[rows], cell_zeros=None)
+        return replace(
+            self, embedding=self.embedding[rows], size_factors=self.size_factors[rows], cell_zeros=None
+        )
+
+    def most_patterned_gene(self) -> str:
+        """A good first gene to look at: it differs much between cells, and is often detected."""
+        models = self.gene_models
+        abundance = np.exp(np.nan_to_num(models.intercepts, nan=-np.inf).clip(max=0))
+        return str(self.genes[np.argmax(np.linalg.norm(models.slopes, axis=1) * abundance)])
 
     def locate(self, names: pd.Index) -> np.ndarray:
         positions = self.genes.get_indexer(names)

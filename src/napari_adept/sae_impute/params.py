@@ -28,7 +28,11 @@ class SaeParameters(Parameters):
         description="On tissue, draw on nearby spots, as far as that helps to predict hidden counts.",
     )
     input_genes: int = Field(
-        2000, ge=2, le=20_000, title="Input genes", description="The most variable genes, which the model reads."
+        2000,
+        ge=2,
+        le=20_000,
+        title="Input genes",
+        description="The most variable genes, which the model reads.",
     )
     significance: float = Field(
         0.01, ge=1e-6, le=0.49, title="Significance", description="The dropout test's p-value threshold."
@@ -36,6 +40,8 @@ class SaeParameters(Parameters):
     predictors: int = Field(
         10, ge=1, le=50, title="Predictors", description="Genes used to predict each gene's dropouts."
     )
-    hidden_width: int = Field(24, ge=2, le=512, title="Hidden width", description="Units in the hidden layer.")
+    hidden_width: int = Field(
+        24, ge=2, le=512, title="Hidden width", description="Units in the hidden layer."
+    )
     steps: int = Field(100, ge=1, le=100_000, title="Steps", description="Training steps, of 128 cells each.")
     learning_rate: float = Field(0.01, ge=1e-6, le=1, title="Learning rate", description="Adam's step size.")

@@ -60,12 +60,21 @@ def run_sae_impute(adata: AnnData, params: SaeParameters) -> Steps[SaeResult]:
         limits = np.zeros(n_genes, np.int64)
         limits[genes] = test.dropout_below.numpy()
         zeros = len(genes) - np.diff(inputs.counts.indptr)
-        model = SaeModel(expression.genes, paper_gene_models(network, genes, n_genes), code.numpy(), size_factors, limits, zeros)
+        model = SaeModel(
+            expression.genes,
+            paper_gene_models(network, genes, n_genes),
+            code.numpy(),
+            size_factors,
+            limits,
+            zeros,
+        )
     else:
         whitening = Whitening.fit(code[cells.rows], cells, network)
         basis, loadings = whitening.apply(code), whitening.loadings(code, network, genes, n_genes)
         gene_means = expression.gene_totals / size_factors.sum(dtype=np.float64)
-        gene_models = yield from part(fit_gene_models(cells, basis[cells.rows], loadings, gene_means), 0.55, 0.85)
+        gene_models = yield from part(
+            fit_gene_models(cells, basis[cells.rows], loadings, gene_means), 0.55, 0.85
+        )
         model = SaeModel(expression.genes, gene_models, basis.numpy(), size_factors)
 
     as_trained = replace(model.of_cells(cells.rows), size_factors=cells.size_factors)
@@ -79,7 +88,9 @@ def run_sae_impute(adata: AnnData, params: SaeParameters) -> Steps[SaeResult]:
             "most detected of the others also served as predictors."
         )
     if layer is None:
-        notes.append("All genes at once would not fit in memory, so the model is kept and genes are computed on demand.")
+        notes.append(
+            "All genes at once would not fit in memory, so the model is kept and genes are computed on demand."
+        )
     record = {
         **provenance(params.seed),
         "params": params.model_dump(),

@@ -61,7 +61,9 @@ def fit_regression(values: Tensor, test: DropoutTest, n_predictors: int, seed: i
             chosen = candidates[strength.topk(min(width, len(candidates)), dim=1).indices]
             predictors[genes, : chosen.shape[1]] = chosen
             slopes[genes, : chosen.shape[1]], intercepts[genes] = ridge_fits(targets, used, by_gene[chosen])
-    return Regression(predictors, slopes, intercepts, n_trainable, len(trainable) - n_trainable, int(subspace.max()) + 1)
+    return Regression(
+        predictors, slopes, intercepts, n_trainable, len(trainable) - n_trainable, int(subspace.max()) + 1
+    )
 
 
 def ridge_fits(targets: Tensor, used: Tensor, inputs: Tensor) -> tuple[Tensor, Tensor]:
@@ -91,7 +93,9 @@ def _subspaces(values: Tensor, trainable: Tensor, seed: int) -> Tensor:
     best_agreement, best = -np.inf, np.zeros(len(points), dtype=np.int32)
     for k in _SUBSPACE_COUNTS[: max(0, len(trainable) // _GENE_COMPONENTS - 1)]:
         fits = [vq(points, kmeans(points[trainable], k, iter=1, rng=random)[0])[0] for _ in range(_RESTARTS)]
-        agreement = np.mean([adjusted_rand_score(a[trainable], b[trainable]) for a, b in combinations(fits, 2)])
+        agreement = np.mean(
+            [adjusted_rand_score(a[trainable], b[trainable]) for a, b in combinations(fits, 2)]
+        )
         if agreement > best_agreement:
             best_agreement, best = agreement, fits[0]
     return torch.from_numpy(best).long()

@@ -1,0 +1,68 @@
+"""Totals per spot, and per sample and domain."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from napari_adept.data import keys
+from napari_adept.data.domains import Domains
+from napari_adept.data.expression import Expression
+from napari_adept.data.ranks import one_hot
+from napari_adept.data.space import find_sample_key, sections
+from napari_adept.errors import InputError
+
+
+def quality(adata: AnnData) -> pd.DataFrame:
+    """Each spot's `counts`, `genes` and, where there are MT- genes, `mitochondrial share`.
+
+    Args:
+        adata: Counts.
+    """
+    expression = Expression(adata)
+    table = {"counts": expression.depth, "genes": expression.genes_per_spot()}
+    if len(mitochondrial := np.flatnonzero(expression.genes.str.match("mt-", case=False))):
+        table["mitochondrial share"] = expression.columns(mitochondrial).sum(axis=1) / expression.depth.clip(
+            min=1e-9
+        )
+    return pd.DataFrame(table, index=adata.obs_names)
+
+
+def composition(adata: AnnData, *, key: str = keys.ADEPT) -> pd.DataFrame:
+    """One row per sample and domain: its `id`, its number of `spots`, and its `share` of the sample.
+
+    Args:
+        adata: Clustered data.
+        key: The `obs` column of labels.
+    """
+    return _groups(adata, key)[1]
+
+
+def pseudobulk(adata: AnnData, *, key: str = keys.ADEPT) -> pd.DataFrame:
+    """Summed counts for edgeR or DESeq2: genes by the `id`s of `composition` that have spots.
+
+    Args:
+        adata: Clustered counts.
+        key: The `obs` column of labels.
+    """
+    expression, (codes, table) = Expression(adata), _groups(adata, key)
+    if not expression.is_counts:
+        raise InputError("Summed counts need raw counts, and none were found in X, a layer or raw.")
+    members = one_hot(codes, len(table)).astype(np.float64)
+    blocks = np.array_split(np.arange(adata.n_obs), 1 + expression.n_values // 10_000_000)
+    sums = sum((members[:, rows] @ expression.rows(rows)).toarray() for rows in blocks)
+    whole = pd.DataFrame(np.transpose(sums).astype(np.int64), index=expression.genes, columns=table["id"])
+    return whole.loc[:, table["spots"].to_numpy() > 0]
+
+
+def _groups(adata: AnnData, key: str) -> tuple[np.ndarray, pd.DataFrame]:
+    domains, grouping = Domains.read(adata, key), sections(adata, find_sample_key(adata))
+    codes = np.where(
+        domains.codes >= 0, grouping.codes.astype(np.int64) * len(domains.names) + domains.codes, -1
+    )
+    table = pd.MultiIndex.from_product(
+        [grouping.categories, domains.names], names=["sample", "domain"]
+    ).to_frame(index=False)
+    table.insert(0, "id", table["sample"] + "_" + table["domain"])
+    table["spots"] = np.bincount(codes[codes >= 0], minlength=len(table))
+    table["share"] = table["spots"] / table.groupby("sample")["spots"].transform("sum").clip(lower=1)
+    return codes, table

@@ -1,0 +1,41 @@
+"""Domain labels for Loupe, Seurat, Xenium Explorer and QuPath."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from napari_adept.data.domains import Domains
+from napari_adept.data.space import barcodes, find_sample_key, sections
+from napari_adept.io.files import file_names
+from napari_adept.io.regions import write_regions
+from napari_adept.io.tables import write_table
+from napari_adept.progress import Progress, Steps
+
+
+def write_labels(adata: AnnData, domains: Domains, folder: Path) -> Steps[None]:
+    """One set of files for each section, with the instrument's own ids."""
+    grouping = sections(adata, find_sample_key(adata))
+    names = list(grouping.categories)
+    for code, (section, safe_name) in enumerate(zip(names, file_names(names))):
+        yield Progress("Writing labels", code, len(names))
+        members, ending = grouping.codes == code, f"_{safe_name}" if len(names) > 1 else ""
+        rows = np.flatnonzero(members & (domains.codes >= 0))
+        if not len(rows):
+            continue
+        ids, labels = barcodes(adata)[rows], domains.labels[rows]
+        tables = {
+            "loupe": {"Barcode": ids, "ADEPT domains": labels},
+            "seurat": {"barcode": ids, "adept": labels},
+            "xenium_explorer": {"cell_id": ids, "group": labels},
+            "xenium_explorer_colors": {
+                "cell_id": ids,
+                "group": labels,
+                "color": np.take(domains.colors, domains.codes[rows]),
+            },
+        }
+        for name, columns in tables.items():
+            write_table(pd.DataFrame(columns), folder / f"{name}{ending}.csv")
+        yield Progress("Outlining the domains", code + 0.5, len(names))
+        write_regions(adata, domains, section, members, folder / f"qupath{ending}.geojson")

@@ -1,0 +1,82 @@
+"""The tissue as a figure: image, spots, legend and scale bar."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import EllipseCollection
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from matplotlib.transforms import Affine2D
+from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
+
+from napari_adept.figures.style import add_legend, literal
+from napari_adept.layers.colouring import Colouring
+from napari_adept.layers.tissue import Tissue
+
+_MARGIN = 0.04
+_MOST_VECTOR_SPOTS = 6000
+
+
+def map_size(tissue: Tissue) -> tuple[float, float]:
+    width, height = np.ptp(tissue.box, axis=0)
+    inches = min(6 / height, 11 / width)
+    return max(4.5, width * inches + 1.6), max(3, height * inches + 0.5)
+
+
+def draw_map(tissue: Tissue, colouring: Colouring, figure: Figure) -> None:
+    axes = figure.add_subplot(aspect="equal", title=literal(colouring.title))
+    for picture in tissue.pictures():
+        overview = picture.overview(2000)
+        image = overview.levels[0]
+        grey = {} if overview.is_rgb else {"cmap": "gray_r", "vmax": np.quantile(image, 0.998)}
+        axes.imshow(image, transform=Affine2D(overview.to_coordinates) + axes.transData, **grey)
+    _draw_spots(axes, tissue, colouring.rgba())
+    (left, top), (right, bottom) = tissue.box + np.outer([-_MARGIN, _MARGIN], np.ptp(tissue.box, axis=0))
+    axes.set(xlim=(left, right), ylim=(bottom, top))
+    axes.set_axis_off()
+    for section in tissue.sections if len(tissue.sections) > 1 else []:
+        label = {"ha": "center", "va": "bottom", "bbox": {"fc": "white", "ec": "none", "pad": 1}}
+        axes.text(section.box[:, 0].mean(), section.box[0, 1], literal(section.name), **label)  # type: ignore[arg-type]
+    if tissue.microns:
+        _draw_scale_bar(axes, tissue.microns, right - left)
+    if colouring.domains is not None:
+        add_legend(figure, colouring.domains)
+    else:
+        figure.colorbar(
+            ScalarMappable(Normalize(*colouring.limits), colouring.colormap),
+            ax=axes,
+            shrink=0.5,
+            label=colouring.unit,
+        )
+
+
+def _draw_spots(axes: Axes, tissue: Tissue, rgba: np.ndarray) -> None:
+    if tissue.is_large:
+        raster = tissue.raster
+        top, left = raster.origin_yx - raster.pixel_size / 2
+        height, width = np.multiply(raster.spot_at.shape, raster.pixel_size)
+        axes.imshow(raster.paint(rgba), extent=(left, left + width, top + height, top))
+        return
+    spots = EllipseCollection(
+        tissue.diameter,
+        tissue.diameter,
+        0,
+        units="xy",
+        offsets=tissue.xy[tissue.placed],
+        offset_transform=axes.transData,
+        facecolors=rgba[tissue.placed] / 255,
+        linewidths=0,
+        rasterized=len(tissue.placed) > _MOST_VECTOR_SPOTS,
+    )
+    axes.add_collection(spots)
+
+
+def _draw_scale_bar(axes: Axes, microns_per_unit: float, width: float) -> None:
+    room = width * microns_per_unit / 5
+    decade = 10 ** np.floor(np.log10(room))
+    length = decade * max(step for step in (1, 2, 5) if step * decade <= room)
+    label = f"{length / 1000:g} mm" if length >= 1000 else f"{length:g} µm"
+    bar = AnchoredSizeBar(axes.transData, length / microns_per_unit, label, "lower right", pad=0.3, sep=3)
+    bar.size_bar.get_children()[0].set_linewidth(2.5)
+    bar.patch.set(edgecolor="none", alpha=0.8)
+    axes.add_artist(bar)

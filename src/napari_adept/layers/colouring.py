@@ -1,0 +1,90 @@
+"""What colour each spot has, and what hovering over it says."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import to_rgba_array
+
+from napari_adept.data.domains import NO_DOMAIN_COLOR, Domains
+
+VALUE = "value"
+_TOP_QUANTILE = 0.995
+
+
+@dataclass(frozen=True)
+class Colouring:
+    """Either `domains` or `values`."""
+
+    title: str
+    domains: Domains | None = None
+    values: np.ndarray | None = None
+    limits: tuple[float, float] = (0, 1)
+    unit: str = ""
+    colormap: str = "viridis"
+    shown: np.ndarray | None = None
+    details: dict[str, np.ndarray] = field(default_factory=dict)
+    """More to say on hovering."""
+
+    @classmethod
+    def of_values(
+        cls,
+        title: str,
+        values: np.ndarray,
+        unit: str = "",
+        limits: tuple[float, float] | None = None,
+        colormap: str = "viridis",
+    ) -> "Colouring":
+        return cls(
+            title,
+            values=values,
+            limits=limits or shared_limits(values),
+            unit=unit,
+            colormap=colormap,
+            shown=np.isfinite(values),
+        )
+
+    @classmethod
+    def of_spots(cls, title: str, n_spots: int, color: str) -> "Colouring":
+        return cls(title, Domains(np.zeros(n_spots, np.int8), [""], [color]))
+
+    def only(self, shown: np.ndarray) -> "Colouring":
+        return replace(self, shown=shown)
+
+    def rgba(self) -> np.ndarray:
+        """Spots x 4 bytes."""
+        if self.domains is not None:
+            table, index = to_rgba_array([*self.domains.colors, NO_DOMAIN_COLOR]), self.domains.codes
+        else:
+            assert self.values is not None
+            scaled = (np.nan_to_num(self.values) - self.limits[0]) * (255 / (self.limits[1] - self.limits[0]))
+            table, index = colormaps[self.colormap](np.arange(256)), scaled.clip(0, 255).astype(np.uint8)
+        packed = (255 * table).round().astype(np.uint8).view(np.uint32)[:, 0][index]
+        if self.shown is not None:
+            packed *= self.shown
+        return packed.view(np.uint8).reshape(-1, 4)
+
+    def features(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        features = {name: values[rows] for name, values in self.details.items()}
+        if self.values is not None:
+            return {VALUE: np.nan_to_num(self.values[rows]), **features}
+        if self.domains is not None and any(self.domains.names):
+            names = [inert(name) for name in (*self.domains.names, "none")]
+            return {"domain": np.array(names, dtype=object)[self.domains.codes[rows]], **features}
+        return features
+
+
+def shared_limits(*series: np.ndarray) -> tuple[float, float]:
+    """From zero to near the top of every series, so that a few outliers do not darken the rest."""
+    finite = [values[np.isfinite(values)] for values in series]
+    tops = [
+        np.quantile(values[:: 1 + len(values) // 100_000], _TOP_QUANTILE) or values.max()
+        for values in finite
+        if len(values)
+    ]
+    return 0.0, float(max(tops, default=0)) or 1.0
+
+
+def inert(text: str) -> str:
+    """napari's own labels would take "<b>" as markup. An invisible joiner after the bracket prevents that."""
+    return text.replace("<", "<\u2060")

@@ -1,0 +1,267 @@
+"""Keeps a document's layers up to date in a viewer.
+
+Users can delete layers and points at any time, so layers are found by their role and refilled from the
+AnnData, never assumed to be as they were left.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from napari.layers import Layer
+
+from napari_adept.data import keys
+from napari_adept.data.source import set_source, source
+from napari_adept.layers.colouring import Colouring, inert
+from napari_adept.layers.document import DOCUMENT, DOMAINS, OVERVIEW, PICTURE, ROLE, SPOTS, Document
+from napari_adept.layers.genes import gene_colouring, sae_colourings
+from napari_adept.layers.layer_data import LayerData, overview_name, point_features, units
+from napari_adept.layers.tissue import MOST_POINTS, corners
+
+SELECTION, LASSO, CAPTIONS = "selection", "lasso", "captions"
+_VALUES = "values"
+_PANEL_GAP = 1.08
+_VIEW_MARGIN = 1.3
+_SELECTED_COLOR = "#ff00c8"
+
+
+def stage_of(document: Document, viewer: Any) -> "Stage":
+    if document.stage is None or document.stage.viewer is not viewer:
+        document.stage = Stage(document, viewer)
+    return document.stage
+
+
+class Stage:
+    def __init__(self, document: Document, viewer: Any) -> None:
+        self.document, self.viewer = document, viewer
+        self._showing: dict[str, Colouring] = dict([document.opening_colouring()])
+        self._zoomed_rows: np.ndarray | None = None
+        """Of a large sample, the spots drawn as points; None while the overview stands in for them."""
+        document.domains_changed.connect(self.show_domains)
+        document.selection_changed.connect(self._show_selection)
+
+    @property
+    def layers(self) -> list[Layer]:
+        return [layer for layer in self.viewer.layers if layer.metadata.get(DOCUMENT) is self.document]
+
+    def layer(self, role: str) -> Layer | None:
+        return next((layer for layer in self.layers if layer.metadata.get(ROLE) == role), None)
+
+    def open(self) -> None:
+        self.clear_the_way()
+        for data in self.document.opening_layers():
+            self._add(data)
+        self.fit()
+
+    def clear_the_way(self) -> None:
+        """Hide other samples, and set the overlays for this one."""
+        for layer in self.viewer.layers:
+            if layer.metadata.get(DOCUMENT, self.document) is not self.document:
+                layer.visible = False
+            if DOCUMENT in layer.metadata:
+                # napari drops the scale bar's unit unless every layer has the same, hidden ones too.
+                layer.units = units(self.document.tissue)
+        overlays = self.viewer.canvas.overlays
+        overlays.scale_bar.visible, overlays.scale_bar.box = self.document.tissue.microns is not None, True
+        overlays.text.visible, self.viewer.tooltip.visible = False, True
+
+    def bring_forward(self) -> None:
+        self.clear_the_way()
+        for layer in self.layers:
+            role = layer.metadata.get(ROLE, "")
+            if role.startswith(PICTURE) or role.removesuffix(OVERVIEW) in self._showing:
+                layer.visible = True
+        self._caption()
+        self.fit()
+
+    def fit(self) -> None:
+        if visible := [layer for layer in self.layers if layer.visible]:
+            self.viewer.fit_to_view(layers=visible)
+        self.follow_camera()
+
+    def show_domains(self) -> None:
+        colouring = self.document.domains_colouring()
+        self.show({DOMAINS: colouring} if colouring else {SPOTS: self.document.spots_colouring()})
+
+    def withdraw_preview(self) -> None:
+        self.show_domains()
+        if self.document.domains is None:
+            self.remove(DOMAINS, DOMAINS + OVERVIEW)
+
+    def show_values(self, colouring: Colouring) -> None:
+        self.show({_VALUES: colouring})
+
+    def show_gene(self, gene: str, kind: str) -> None:
+        self.show({_VALUES: gene_colouring(self.document, gene, kind)}, {"gene": gene, "kind": kind})
+
+    def show_sae_gene(self, gene: str, with_dropouts: bool) -> None:
+        self.show(sae_colourings(self.document, gene, with_dropouts), {"gene": gene, "kind": keys.SAE_IMPUTE})
+
+    def show(self, colourings: Mapping[str, Colouring], view: dict[str, str] | None = None) -> None:
+        """Show these in place of whatever was on the spots; several stand side by side.
+
+        `view` is saved with the result, so that it reopens on the same gene.
+        """
+        if not self.layers:
+            return
+        if view or source(self.document.adata).get("view"):
+            set_source(self.document.adata, view=view or {})
+        rearranged = len(colourings) != len(self._showing)
+        self._showing = dict(colourings)
+        if len(colourings) > 1:
+            self._zoomed_rows = None
+        for layer in self.layers:
+            role = layer.metadata.get(ROLE, PICTURE).removesuffix(OVERVIEW)
+            if role not in (*colourings, SELECTION, LASSO) and not role.startswith(PICTURE) and layer.visible:
+                layer.visible = False
+        for panel, (role, colouring) in enumerate(colourings.items()):
+            self._draw(role, colouring, panel)
+        self._caption()
+        self._raise(SELECTION + OVERVIEW, SELECTION, LASSO)
+        if self.viewer.layers.selection.active is not self.layer(LASSO) or self.layer(LASSO) is None:
+            self.viewer.layers.selection.active = self.layer(next(iter(colourings)))
+        if rearranged:
+            self.fit()
+
+    def refresh_pictures(self) -> None:
+        for layer in self.layers:
+            if layer.metadata.get(ROLE, "").startswith(PICTURE):
+                self.viewer.layers.remove(layer)
+        for data in self.document.picture_layers():
+            self.viewer.layers.move(self.viewer.layers.index(self._add(data)), 0)
+        self.viewer.layers.selection.active = self.layer(next(iter(self._showing)))
+
+    def realign_pictures(self) -> None:
+        for _, options, _ in self.document.picture_layers():
+            if (layer := self.layer(options["metadata"][ROLE])) is not None:
+                layer.affine = options["affine"]
+
+    def start_lasso(self) -> Layer:
+        if (layer := self.layer(LASSO)) is None:
+            tissue = self.document.tissue
+            options = {"name": "Lasso", "scale": (tissue.world_scale,) * 2, "units": units(tissue), "ndim": 2}
+            style = {
+                "edge_color": _SELECTED_COLOR,
+                "edge_width": tissue.diameter / 3,
+                "face_color": "#ffffff20",
+            }
+            layer = self._add(self.document.tagged((None, options | style, "shapes"), LASSO))
+        layer.visible, self.viewer.layers.selection.active, layer.mode = True, layer, "add_polygon_lasso"
+        return layer
+
+    def remove(self, *roles: str) -> None:
+        for layer in filter(None, map(self.layer, roles)):
+            self.viewer.layers.remove(layer)
+
+    def follow_camera(self) -> None:
+        """For a large sample: real points where few enough are in view, and otherwise the overview."""
+        tissue = self.document.tissue
+        if not tissue.is_large:
+            return
+        camera, centres = self.viewer.scene.camera, tissue.yx[tissue.placed]
+        reach = _VIEW_MARGIN * np.array(self.viewer.canvas.size) / 2 / camera.zoom / tissue.world_scale
+        in_view = tissue.placed[
+            (np.abs(centres - np.array(camera.center[-2:]) / tissue.world_scale) < reach).all(axis=1)
+        ]
+        rows = in_view if 0 < len(in_view) <= MOST_POINTS and len(self._showing) == 1 else None
+        if rows is None and self._zoomed_rows is None:
+            return
+        self._zoomed_rows = rows
+        for panel, (role, colouring) in enumerate(self._showing.items()):
+            if (layer := self.layer(role)) is not None and layer.visible:
+                self._draw(role, colouring, panel)
+
+    def _add(self, data: LayerData) -> Layer:
+        return self.viewer.add_layer(Layer.create(*data))
+
+    def _raise(self, *roles: str) -> None:
+        for layer in filter(None, map(self.layer, roles)):
+            self.viewer.layers.move(self.viewer.layers.index(layer), len(self.viewer.layers))
+
+    def _panel_shift(self, panel: int) -> np.ndarray:
+        """In world (y, x), clear of the first panel's image."""
+        tissue = self.document.tissue
+        right = max([tissue.box[1, 0], *(corners(picture)[:, 0].max() for picture in tissue.pictures())])
+        width = np.ptp(tissue.box[:, 0])
+        shift = (right - tissue.box[1, 0] + panel * width * _PANEL_GAP) if panel else 0
+        return np.array([0, shift * tissue.world_scale])
+
+    def _draw(self, role: str, colouring: Colouring, panel: int, as_points: bool = True) -> None:
+        tissue, shift = self.document.tissue, self._panel_shift(panel)
+        is_fresh = self.layer(role) is None or (tissue.is_large and self.layer(role + OVERVIEW) is None)
+        if is_fresh:
+            leftovers = list(filter(None, map(self.layer, (role, role + OVERVIEW))))
+            for data in self.document.spot_layers(role, colouring):
+                self._add(data)
+            for layer in leftovers:
+                self.viewer.layers.remove(layer)
+        points, overview, rows = self.layer(role), self.layer(role + OVERVIEW), tissue.placed
+        assert points is not None
+        if overview is not None:
+            zoomed = self._zoomed_rows if as_points else None
+            rows = tissue.placed[:1] if zoomed is None else zoomed
+            overview.data, overview.name = tissue.raster.paint(colouring.rgba()), overview_name(colouring)
+            overview.translate = tissue.raster.origin_yx * tissue.world_scale + shift
+            overview.visible = zoomed is None
+        if not is_fresh or overview is not None:
+            self._refill(points, colouring, rows)
+        if not np.array_equal(points.translate, shift):
+            points.translate = shift
+        if colouring.values is not None and not points.face_colorbar.visible:
+            points.face_colorbar.visible = points.face_colorbar.box = True
+        if not points.visible:
+            points.visible = True
+
+    def _refill(self, points: Layer, colouring: Colouring, rows: np.ndarray) -> None:
+        tissue = self.document.tissue
+        if not np.array_equal(points.data, tissue.yx[rows]):
+            points.selected_data = set()
+            points.data = tissue.yx[rows]
+            points.selected_data, points.size = set(), tissue.diameter
+        points.name = inert(colouring.title)
+        points.features = point_features(colouring, self.document.adata.obs_names, rows)
+        if colouring.values is None:
+            points.face_color = colouring.rgba()[rows] / 255
+        else:
+            points.face_contrast_limits = colouring.limits
+            points.refresh_colors(update_color_mapping=False)
+        shown = np.ones(len(rows), bool) if colouring.shown is None else colouring.shown[rows]
+        if not np.array_equal(points.shown, shown):
+            points.shown = shown
+
+    def _caption(self) -> None:
+        colourings, text = list(self._showing.values()), self.viewer.canvas.overlays.text
+        text.visible, text.box, text.font_size = bool(colourings[0].unit), True, 12
+        text.text = (
+            f"{colourings[0].title}: {colourings[0].unit}" if len(colourings) == 1 else colourings[0].unit
+        )
+        tissue = self.document.tissue
+        if len(colourings) > 1:
+            above = np.array([tissue.box[0, 1] - 0.04 * np.ptp(tissue.box[:, 0]), tissue.box[:, 0].mean()])
+            places = [
+                above * tissue.world_scale + self._panel_shift(panel) for panel in range(len(colourings))
+            ]
+            titles = [colouring.title for colouring in colourings]
+            style = {"string": titles, "color": "#e69f00", "size": 11}
+            options = {
+                "name": "Captions",
+                "text": style,
+                "size": 0,
+                "face_color": "transparent",
+                "border_width": 0,
+                "units": units(tissue),
+            }
+            if (layer := self.layer(CAPTIONS)) is not None and np.array_equal(layer.data, places):
+                layer.text, layer.visible = style, True
+            else:
+                self.remove(CAPTIONS)
+                self._add(self.document.tagged((np.array(places), options, "points"), CAPTIONS))
+
+    def _show_selection(self) -> None:
+        selection, active = self.document.selection, self.viewer.layers.selection.active
+        if not selection.any() or not self.layers:
+            self.remove(SELECTION, SELECTION + OVERVIEW)
+            return
+        colouring = Colouring.of_spots("Selection", len(selection), _SELECTED_COLOR).only(selection)
+        self._draw(SELECTION, colouring, 0, as_points=False)
+        self.viewer.layers.selection.active = active

@@ -1,0 +1,146 @@
+"""Where everything is drawn: the only x/y flip, image scale and side-by-side layout."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from anndata import AnnData
+from scipy.spatial import KDTree
+
+from napari_adept.data import keys
+from napari_adept.data.pictures import Picture, alignment_of, library, stored_picture
+from napari_adept.data.space import find_coordinates, find_sample_key, sections, spacing
+
+MOST_POINTS = 20_000
+"""More spots than this are drawn as an image, which napari recolours a hundred times faster."""
+_RASTER_PIXELS = 2_000_000
+_VISIUM_PITCH_UM = 100
+_GAP = 1.06
+_FLIP = np.array([[0, 1, 0], [1, 0, 0], [0, 0, 1]])
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    to_canvas: np.ndarray
+    """3 x 3, from the section's own (x, y) to the shared (x, y)."""
+    box: np.ndarray
+    """The lowest and the highest shared (x, y) of its spots."""
+
+
+@dataclass(frozen=True)
+class Raster:
+    spot_at: np.ndarray
+    """The spot under each pixel, or -1."""
+    origin_yx: np.ndarray
+    pixel_size: float
+
+    def paint(self, rgba: np.ndarray) -> np.ndarray:
+        packed = np.append(np.ascontiguousarray(rgba).view(np.uint32), np.uint32(0))
+        return packed[self.spot_at].view(np.uint8).reshape(*self.spot_at.shape, 4)
+
+
+class Tissue:
+    """A sample's spots on one canvas, in the units of its first section; or its cells on a UMAP."""
+
+    def __init__(self, adata: AnnData) -> None:
+        self._adata = adata
+        xy = find_coordinates(adata)
+        self.is_spatial = xy is not None
+        self.xy = np.array(adata.obsm[keys.UMAP][:, :2] if xy is None else xy, dtype=np.float64)
+        self.placed = np.flatnonzero(np.isfinite(self.xy).all(axis=1))
+        self.sections: list[Section] = []
+        grouping = sections(adata, find_sample_key(adata) if self.is_spatial else None)
+        members = [
+            self.placed[grouping.codes[self.placed] == code] for code in range(len(grouping.categories))
+        ]
+        shown = [(name, rows) for name, rows in zip(grouping.categories, members) if len(rows)]
+        sizes = [self._sizes(name, self.xy[rows]) for name, rows in shown] or [(1.0, None)]
+        self.diameter: float = sizes[0][0]
+        self.microns: float | None = sizes[0][1] if all(microns for _, microns in sizes) else None
+        """The length of one unit, where it is known."""
+        zooms = [
+            microns / self.microns if microns and self.microns else self.diameter / size
+            for size, microns in sizes
+        ]
+        self._lay_out(shown, zooms)
+
+    def _sizes(self, name: str, xy: np.ndarray) -> tuple[float, float | None]:
+        if not self.is_spatial:
+            return float(np.ptp(xy)) / np.clip(2 * np.sqrt(len(xy)), 60, 600) or 1.0, None
+        factors, gaps = library(self._adata, name).get("scalefactors", {}), spacing(xy)
+        microns = factors.get("microns_per_pixel")
+        if not microns and "fiducial_diameter_fullres" in factors and gaps.on_grid:
+            microns = _VISIUM_PITCH_UM / gaps.distance
+        return float(
+            factors.get("spot_diameter_fullres") or gaps.distance * (0.85 if gaps.on_grid else 1.1)
+        ), microns
+
+    def _lay_out(self, shown: list[tuple[str, np.ndarray]], zooms: list[float]) -> None:
+        boxes = []
+        for (name, rows), zoom in zip(shown, zooms):
+            picture = self._own_picture(name) if len(shown) > 1 else None
+            points = np.vstack([self.xy[rows], *([corners(picture)] if picture else [])]) * zoom
+            boxes.append([points.min(axis=0), points.max(axis=0)])
+        cell = np.ptp(boxes, axis=1).max(axis=0) * _GAP if boxes else 0
+        n_columns = len(shown) if len(shown) <= 3 else int(np.ceil(np.sqrt(len(shown))))
+        for index, ((name, rows), zoom) in enumerate(zip(shown, zooms)):
+            shift = np.array(divmod(index, n_columns)[::-1]) * cell + boxes[0][0] - boxes[index][0]
+            self.xy[rows] = self.xy[rows] * zoom + shift
+            to_canvas = np.array([[zoom, 0, shift[0]], [0, zoom, shift[1]], [0, 0, 1]])
+            self.sections.append(
+                Section(name, to_canvas, np.array([self.xy[rows].min(0), self.xy[rows].max(0)]))
+            )
+
+    def _own_picture(self, name: str) -> Picture | None:
+        return stored_picture(library(self._adata, name)) if self.is_spatial else None
+
+    def place(self, section: Section, picture: Picture) -> Picture:
+        """The picture with the user's alignment, on the shared canvas."""
+        aligned = picture.aligned(alignment_of(library(self._adata, section.name)))
+        return Picture(aligned.levels, section.to_canvas @ aligned.to_coordinates)
+
+    def pictures(self) -> list[Picture]:
+        return [
+            self.place(each, picture) for each in self.sections if (picture := self._own_picture(each.name))
+        ]
+
+    @property
+    def yx(self) -> np.ndarray:
+        return self.xy[:, ::-1]
+
+    @property
+    def world_scale(self) -> float:
+        """napari's world is in micrometres where they are known."""
+        return self.microns or 1.0
+
+    @cached_property
+    def box(self) -> np.ndarray:
+        boxes = np.vstack([section.box for section in self.sections] or [np.zeros(2)])
+        return np.array([boxes.min(axis=0) - self.diameter, boxes.max(axis=0) + self.diameter])
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.placed) > MOST_POINTS
+
+    def world_affine(self, picture: Picture) -> np.ndarray:
+        return np.diag([self.world_scale, self.world_scale, 1]) @ _FLIP @ picture.to_coordinates @ _FLIP
+
+    @cached_property
+    def raster(self) -> Raster:
+        extent = np.ptp(self.box, axis=0)
+        pixel = max(np.sqrt(extent.prod() / _RASTER_PIXELS), extent.max() / 8000, self.diameter / 4)
+        grid = (
+            np.indices(np.ceil(extent[::-1] / pixel).astype(int)).transpose(1, 2, 0) * pixel
+            + self.box[0, ::-1]
+        )
+        tree = KDTree(self.yx[self.placed], balanced_tree=False)
+        nearest = tree.query(grid, distance_upper_bound=0.85 * max(self.diameter, pixel), workers=-1)[1]
+        return Raster(np.append(self.placed, -1).astype(np.int32)[nearest], self.box[0, ::-1], float(pixel))
+
+
+def corners(picture: Picture) -> np.ndarray:
+    height, width = picture.levels[0].shape[:2]
+    return (
+        np.array([[0, 0, 1], [width, 0, 1], [0, height, 1], [width, height, 1]]) @ picture.to_coordinates.T
+    )[:, :2]

@@ -1,0 +1,1 @@
+"""The Explore dock widget, one module per tab."""

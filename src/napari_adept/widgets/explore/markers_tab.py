@@ -1,0 +1,102 @@
+"""Markers of a domain, or between two, with a dot plot and violins."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import pandas as pd
+from qtpy.QtWidgets import QCheckBox, QVBoxLayout
+
+from napari_adept.analysis.markers import find_markers, marker_panel
+from napari_adept.figures.genes import draw_dot_plot, draw_violins
+from napari_adept.layers.genes import IMPUTED, MEASURED, gene_values
+from napari_adept.widgets.explore.tab import Tab, Table
+from napari_adept.widgets.parts import button, chooser, fill, row, set_choices
+from napari_adept.widgets.plot import Plot
+
+if TYPE_CHECKING:
+    from napari_adept.widgets.explore.panel import ExplorePanel
+
+_ROWS = 100
+_DOT_PLOT_GENES = 14
+_HEADER = ["Gene", "log2 FC", "In", "Out", "Adj. p"]
+
+
+class MarkersTab(Tab):
+    def __init__(self, panel: "ExplorePanel") -> None:
+        super().__init__(panel)
+        self.domain, self.versus = chooser(), chooser()
+        self.domain.activated.connect(self._test)
+        self.versus.activated.connect(self._test)
+        self.table, self.plot = Table(140), Plot(panel.viewer, 260)
+        self.table.setToolTip("Tested on measured counts. In and Out are the shares of spots with the gene.")
+        self.table.itemSelectionChanged.connect(self._show_gene)
+        self.imputed = QCheckBox("Show genes imputed")
+        self.imputed.setChecked(True)
+        self.imputed.clicked.connect(self._show_gene)
+        self._violins_due = panel.timer(150, self._draw_violins)
+        dots = button("Dot plot", lambda: panel.with_markers(self._draw_dots))
+        fill(
+            QVBoxLayout(self),
+            row(self.domain, "against", self.versus),
+            self.table,
+            row(self.imputed, dots),
+            self.plot,
+        )
+
+    @property
+    def _gene(self) -> str | None:
+        rows = self.table.selectionModel().selectedRows()
+        return self.table.item(rows[0].row(), 0).text() if rows else None
+
+    def refresh(self) -> None:
+        set_choices(self.domain, self.domains.names)
+        set_choices(self.versus, ["all the rest", *self.domains.names])
+        self.plot.present(None)
+        self._test()
+
+    def _test(self) -> None:
+        self.table.present(_HEADER, [])
+        if self.versus.currentIndex() == 0:
+            self.panel.with_markers(self._list_against_rest)
+        else:
+            pair = self.domain.currentText(), self.versus.currentText()
+            self.start(
+                "Markers", partial(find_markers, self.document.expression, self.domains, *pair), self._list
+            )
+
+    def _list_against_rest(self, markers: pd.DataFrame) -> None:
+        self._list(markers)
+        self._draw_dots(markers)
+
+    def _list(self, markers: pd.DataFrame) -> None:
+        best = markers[markers["domain"] == self.domain.currentText()].head(_ROWS)
+        rows = [
+            (gene, f"{fold:.2f}", f"{inside:.0%}", f"{outside:.0%}", f"{p:.1e}" if p else "<1e-300")
+            for gene, fold, inside, outside, p in best[
+                ["gene", "log2_fold_change", "share_in", "share_out", "p_adjusted"]
+            ].to_numpy()
+        ]
+        self.table.present(_HEADER, rows)
+
+    def _draw_dots(self, markers: pd.DataFrame) -> None:
+        genes = marker_panel(markers, max(1, _DOT_PLOT_GENES // len(self.domains.names)))
+        self.plot.present(
+            partial(draw_dot_plot, genes, self.document.expression.normalised(genes), self.domains)
+            if genes
+            else None
+        )
+
+    def _show_gene(self) -> None:
+        if gene := self._gene:
+            self.panel.stage.show_gene(gene, IMPUTED if self.imputed.isChecked() else MEASURED)
+            self._violins_due.start()  # the tissue answers first
+
+    def _draw_violins(self) -> None:
+        if self.panel.document is not None and (gene := self._gene):
+            series = {
+                kind.capitalize(): gene_values(self.document, gene, kind)[1][:, None]
+                for kind in (MEASURED, IMPUTED)
+            }
+            self.plot.present(
+                partial(draw_violins, [gene], series, self.document.expression.unit, self.domains)
+            )

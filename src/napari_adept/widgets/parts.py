@@ -1,0 +1,106 @@
+"""Small Qt pieces that the panels are built from."""
+
+from collections.abc import Callable
+from typing import Any
+
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QColor, QIcon, QPixmap
+from qtpy.QtWidgets import (
+    QBoxLayout,
+    QComboBox,
+    QHBoxLayout,
+    QLabel,
+    QPushButton,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
+from superqt import QCollapsible
+
+
+class Text(QLabel):
+    """Wraps, is never taken as markup, and takes no room while empty."""
+
+    def __init__(self, text: str = "") -> None:
+        super().__init__(text)
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.setWordWrap(True)
+        self.setMinimumWidth(1)
+        if not text:
+            self.hide()
+
+    def say(self, text: str, is_problem: bool = False) -> None:
+        self.setText(text)
+        self.setStyleSheet("border-left: 3px solid #e69f00; padding-left: 4px" if is_problem else "")
+        self.setVisible(bool(text))
+
+
+def button(text: str, on_click: Callable[[], Any], tooltip: str = "") -> QPushButton:
+    made = QPushButton(text)
+    made.setToolTip(tooltip)
+    made.clicked.connect(lambda: on_click())
+    return made
+
+
+def chooser() -> QComboBox:
+    """A long entry must not widen the dock."""
+    made = QComboBox()
+    made.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    made.setMinimumContentsLength(6)
+    made.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+    return made
+
+
+def set_choices(box: QComboBox, choices: list[str]) -> None:
+    """Keeps the current choice where it is still on offer."""
+    current = box.currentText()
+    box.clear()
+    box.addItems(choices)
+    box.setCurrentIndex(choices.index(current) if current in choices else 0)
+
+
+def fill(layout: QBoxLayout, *items: QWidget | str | None) -> QBoxLayout:
+    """Text becomes a label, and None a stretch."""
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(5)
+    for item in items:
+        if item is None:
+            layout.addStretch()
+        else:
+            layout.addWidget(QLabel(item) if isinstance(item, str) else item)
+    return layout
+
+
+def row(*items: QWidget | str | None) -> QWidget:
+    holder = QWidget()
+    fill(QHBoxLayout(holder), *items)
+    return holder
+
+
+def stack(*items: QWidget | str | None) -> QWidget:
+    holder = QWidget()
+    fill(QVBoxLayout(holder), *items)
+    return holder
+
+
+def collapsed(title: str, content: QWidget) -> QCollapsible:
+    section = QCollapsible(title, collapsedIcon=QIcon(), expandedIcon=QIcon())
+    section.layout().setContentsMargins(0, 0, 0, 0)
+    section.setDuration(0)
+    section.addWidget(content)
+
+    def point(is_open: bool) -> None:
+        section.setText(f"{'▾' if is_open else '▸'} {title}")
+
+    section.toggled.connect(point)
+    point(False)
+    return section
+
+
+def swatch(color: str) -> QIcon:
+    square = QPixmap(14, 14)
+    square.fill(QColor(color))
+    icon = QIcon(square)
+    icon.addPixmap(square, QIcon.Mode.Selected)
+    return icon
