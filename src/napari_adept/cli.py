@@ -27,9 +27,7 @@ _READ_OPTIONS = {
 
 
 def build_parser() -> ArgumentParser:
-    parser = ArgumentParser(
-        "napari-adept", description="Tissue domains and imputed genes for spatial transcriptomics."
-    )
+    parser = ArgumentParser("napari-adept", description="Tissue domains and imputed genes for spatial transcriptomics.")
     parser.add_argument("--version", action="version", version=version("napari-adept"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
@@ -43,9 +41,7 @@ def build_parser() -> ArgumentParser:
 
     cluster = command("cluster", _cluster)
     cluster.add_argument("inputs", nargs="+", type=Path, metavar="INPUT")
-    cluster.add_argument(
-        "--domains", default="7", metavar="K", help="how many domains, or 'auto' (default: 7)"
-    )
+    cluster.add_argument("--domains", default="7", metavar="K", help="how many domains, or 'auto' (default: 7)")
     cluster.add_argument(
         "--output",
         required=True,
@@ -54,12 +50,8 @@ def build_parser() -> ArgumentParser:
         help="an .h5ad file to cluster the inputs together, or a folder for each on its own",
     )
     cluster.add_argument("--use-rep", metavar="KEY", help="cluster this obsm embedding in place of the genes")
-    cluster.add_argument(
-        "--jobs", type=int, metavar="N", help="samples at once (default: one per core, up to 4)"
-    )
-    cluster.add_argument(
-        "--scheduler", metavar="ADDRESS", help="run the samples on this dask.distributed cluster"
-    )
+    cluster.add_argument("--jobs", type=int, metavar="N", help="samples at once (default: one per core, up to 4)")
+    cluster.add_argument("--scheduler", metavar="ADDRESS", help="run the samples on this dask.distributed cluster")
     _add_parameters(cluster, AdeptParameters, besides=("n_domains", "auto_domains"))
 
     impute = command("impute", _impute)
@@ -70,12 +62,8 @@ def build_parser() -> ArgumentParser:
     export = command("export", _export)
     export.add_argument("result", type=Path, metavar="RESULT")
     export.add_argument("--output", required=True, type=Path, metavar="FOLDER")
-    export.add_argument(
-        "--genes", nargs="+", metavar="GENE", help="to impute and draw (default: the top markers)"
-    )
-    export.add_argument(
-        "--parts", nargs="+", choices=PARTS, default=PARTS, help="what to write (default: all)"
-    )
+    export.add_argument("--genes", nargs="+", metavar="GENE", help="to impute and draw (default: the top markers)")
+    export.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="what to write (default: all)")
 
     for reads in (view, cluster, impute):
         group = reads.add_argument_group("reading the input")
@@ -146,9 +134,7 @@ def _view(args: Namespace) -> None:
     try:
         from napari_adept.widgets.window import show_window
     except ImportError as error:
-        raise InputError(
-            f"The viewer cannot start ({error}): install napari-adept with its 'all' extra."
-        ) from None
+        raise InputError(f"The viewer cannot start ({error}): install napari-adept with its 'all' extra.") from None
     adata = _with_progress_bar(read_steps(args.paths, _read_options(args))) if args.paths else simulate()
     show_window(_with_progress_bar(prepare_document(adata)))
 

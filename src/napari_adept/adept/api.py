@@ -75,9 +75,11 @@ def imputed(
     *,
     key: str = keys.ADEPT,
     method: Literal["denoised", "eq7"] = "denoised",
-    normalise: bool = False,
+    own_depth: bool = False,
 ) -> pd.DataFrame:
     """ADEPT's estimate of any genes, as spots x genes on the scale of the counts.
+
+    Every spot is given the sample's median depth, so that sequencing depth does not show as a pattern.
 
     Args:
         adata: The result of `cluster`.
@@ -85,7 +87,7 @@ def imputed(
         key: The run's `key_added`.
         method: "denoised" regresses each gene on the embedding. "eq7" is the paper's filling of zeros,
             which mostly reflects sequencing depth.
-        normalise: Give every spot the median depth in place of its own, as the viewer does.
+        own_depth: Give each spot's expected count at its own depth, to compare with its measured count.
     """
     expression = Expression(adata)
     columns = expression.locate(genes)
@@ -94,5 +96,5 @@ def imputed(
     block = max(1, 10_000_000 // adata.n_obs)
     for start in range(0, len(columns), block):
         estimate = model.estimate(expression.columns(columns[start : start + block]), method)
-        values[:, start : start + block] = expression.at_median_depth(estimate) if normalise else estimate
+        values[:, start : start + block] = estimate if own_depth else expression.at_median_depth(estimate)
     return pd.DataFrame(values, index=adata.obs_names, columns=expression.genes[columns])

@@ -82,6 +82,10 @@ class AttentionAutoencoder(nn.Module):
         return attend(embedding, self.inner.T, coefficients, edges) @ self.outer.T
 
 
+# The first optimiser imports much of torch. Pay for that while loading, and not after the click on Run.
+torch.optim.Adam([torch.zeros(1, requires_grad=True)]).step()
+
+
 @torch.no_grad()
 def _encode(model: AttentionAutoencoder, features: Tensor, graph: SpatialGraph, device: str) -> Tensor:
     return model.encode(features.to(device), Edges.of(graph.with_self, device))[0].cpu()

@@ -16,9 +16,9 @@ _POWER_STEPS = 2
 
 @dataclass(frozen=True)
 class GeneMatrix:
-    """Spots x genes, held as `sparse + left @ right`, so that an imputed matrix is never dense."""
+    """Spots x genes, held as `stored + left @ right`, so that an imputed matrix is never dense."""
 
-    sparse: SparseMatrix
+    stored: SparseMatrix
     left: Tensor
     right: Tensor
 
@@ -27,21 +27,21 @@ class GeneMatrix:
         return cls(SparseMatrix(matrix), torch.zeros(matrix.shape[0], 0), torch.zeros(0, matrix.shape[1]))
 
     def times(self, directions: Tensor) -> Tensor:
-        return (self.sparse @ directions).addmm_(self.left, self.right @ directions)
+        return (self.stored @ directions).addmm_(self.left, self.right @ directions)
 
     def transposed_times(self, scores: Tensor) -> Tensor:
-        return (self.sparse.T @ scores).addmm_(self.right.T, self.left.T @ scores)
+        return (self.stored.T @ scores).addmm_(self.right.T, self.left.T @ scores)
 
     def dense(self) -> Tensor:
-        return torch.from_numpy(self.sparse.scipy.toarray()).addmm_(self.left, self.right)
+        return torch.from_numpy(self.stored.scipy.toarray()).addmm_(self.left, self.right)
 
     def gene_spread(self) -> Tensor:
         """Each gene's standard deviation."""
-        by_gene, n_spots = self.sparse.T.scipy, len(self.left)
+        by_gene, n_spots = self.stored.T.scipy, len(self.left)
         squared = sparse.csr_array((by_gene.data**2, by_gene.indices, by_gene.indptr), by_gene.shape)
         squares = torch.from_numpy(squared.sum(axis=1).astype(np.float32))
         if len(self.right):
-            cross = 2 * (self.sparse.T @ self.left).T + (self.left.T @ self.left) @ self.right
+            cross = 2 * (self.stored.T @ self.left).T + (self.left.T @ self.left) @ self.right
             squares += (cross * self.right).sum(dim=0)
         mean = self.transposed_times(torch.ones(n_spots, 1))[:, 0] / n_spots
         return (squares / n_spots - mean**2).clamp(min=0).sqrt()

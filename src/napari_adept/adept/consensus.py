@@ -23,9 +23,7 @@ class Votes:
 
     @classmethod
     def pooled(cls, rounds: Sequence["Votes"]) -> "Votes":
-        return cls(
-            torch.cat([votes.domains for votes in rounds]), torch.cat([votes.clusters for votes in rounds])
-        )
+        return cls(torch.cat([votes.domains for votes in rounds]), torch.cat([votes.clusters for votes in rounds]))
 
     @property
     def ballots(self) -> Tensor:

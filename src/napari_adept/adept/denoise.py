@@ -2,21 +2,20 @@
 
 import numpy as np
 
-_COMPONENTS = 16
+_FEWEST_COMPONENTS = 8
 _FLOOR = 0.05
 """Of the gene's mean: no spot is given a rate of zero on the strength of a straight line."""
 
 
 class Denoiser:
-    def __init__(self, embedding: np.ndarray, size_factors: np.ndarray, fitted: np.ndarray) -> None:
+    def __init__(self, embedding: np.ndarray, size_factors: np.ndarray, fitted: np.ndarray, n_domains: int) -> None:
         """`fitted` marks the spots that were clustered; the others get each gene's mean."""
         self._fitted = fitted & (size_factors > 0)
         self._size_factors = size_factors.astype(np.float32)
         self._weights = np.where(self._fitted, self._size_factors, 0)[:, None]
-        features = embedding[:, :_COMPONENTS]
-        centred = (features - np.average(features, axis=0, weights=self._weights[:, 0])) * self._fitted[
-            :, None
-        ]
+        # Beyond what the domains need, components mostly carry single genes' noise.
+        features = embedding[:, : max(_FEWEST_COMPONENTS, n_domains + 1)]
+        centred = (features - np.average(features, axis=0, weights=self._weights[:, 0])) * self._fitted[:, None]
         variances, directions = np.linalg.eigh((centred.T @ (centred * self._weights)).astype(np.float64))
         usable = variances > 1e-6 * variances.max()
         # Orthonormal when spots are weighted by depth, so that each coefficient is a single product.

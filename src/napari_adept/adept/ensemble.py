@@ -17,6 +17,7 @@ _DIMENSIONS = (8, 20)
 _MERGE_DIMENSIONS = 10
 _EM_STEPS = 40
 _LONE_EM_STEPS = 200
+_LONE_STARTS = 10
 _FINAL_EM_STEPS = 8
 _RIDGE = 0.03
 _LONE_RIDGE = 1e-4
@@ -43,8 +44,11 @@ class Ensemble:
 
     def vote(self, n_domains: int, random: torch.Generator, steps: int = _EM_STEPS) -> Votes:
         n_clusters = min(ceil(n_domains * self._params.overcluster), self._points.shape[1])
-        start = indicator(k_means(self._points, n_clusters, 4, random)[0], n_clusters)
-        fitted = Mixtures(self._points, self._ridge).fit(start, _LONE_EM_STEPS if self._is_lone else steps)
+        points = self._points.expand(_LONE_STARTS, -1, -1) if self._is_lone else self._points
+        mixtures, start = Mixtures(points, self._ridge), k_means(points, n_clusters, 4, random)
+        fitted = mixtures.fit(indicator(start, n_clusters), _LONE_EM_STEPS if self._is_lone else steps)
+        if self._is_lone:
+            fitted = fitted[mixtures.log_likelihood(fitted).argmax(), None]
         clusters = likeliest(fitted)
         features = self.features[self._graph.sample, :_MERGE_DIMENSIONS].double().numpy()
         edges, scale = self._graph.sample_neighbours, self._graph.scale
@@ -74,9 +78,7 @@ class Ensemble:
         """One last mixture over every spot, started from `labels`. Returns its memberships."""
         start = indicator(labels[None], int(labels.max()) + 1)
         mixture = Mixtures(self.features[None], self._ridge)
-        return mixture.fit(start, _FINAL_EM_STEPS, self._graph.neighbour_mean, self._params.neighbour_prior)[
-            0
-        ]
+        return mixture.fit(start, _FINAL_EM_STEPS, self._graph.neighbour_mean, self._params.neighbour_prior)[0]
 
     def confidence(self, labels: Tensor, support: Tensor) -> np.ndarray:
         """The support for each spot's domain, at the spot and among its neighbours."""

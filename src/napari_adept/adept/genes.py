@@ -36,7 +36,7 @@ def prepare_genes(expression: Expression, spots: np.ndarray, params: AdeptParame
     totals = np.ones(len(spots), np.float32) @ counts
     detected = np.zeros(counts.shape[1], np.int64)
     np.add.at(detected, counts.indices, 1)
-    lowest = _MINIMUM_COUNT if expression.is_counts else np.finfo(np.float32).tiny
+    lowest = _MINIMUM_COUNT if expression.is_counts else 1e-30
     gene_filter = filter_by_nonzero_rate(totals, detected / len(spots), lowest, params.nonzero_rate)
     kept = np.flatnonzero(totals >= gene_filter.minimum_counts[gene_filter.chosen])
     if len(kept) < len(totals):
@@ -48,15 +48,11 @@ def prepare_genes(expression: Expression, spots: np.ndarray, params: AdeptParame
     return Genes(matrix, expression.genes.to_numpy()[kept], gene_filter)
 
 
-def filter_by_nonzero_rate(
-    totals: np.ndarray, gene_rates: np.ndarray, lowest: float, target_rate: float
-) -> GeneFilter:
+def filter_by_nonzero_rate(totals: np.ndarray, gene_rates: np.ndarray, lowest: float, target_rate: float) -> GeneFilter:
     order = np.argsort(totals)
     order = order[totals[order] >= lowest]
     if len(order) < 2:
-        raise InputError(
-            "Fewer than two genes have any counts to speak of: check that this is the right matrix."
-        )
+        raise InputError("Fewer than two genes have any counts to speak of: check that this is the right matrix.")
     minimum_counts, first = np.unique(totals[order], return_index=True)
     n_genes = len(order) - first
     rates = np.cumsum(gene_rates[order][::-1])[::-1][first] / n_genes

@@ -58,9 +58,7 @@ class SpatialGraph:
         self.section_codes = np.unique(section_codes, return_inverse=True)[1]
         self.n_sections = int(self.section_codes.max()) + 1
         neighbours = neighbour_graph(xy, self.section_codes, scale.neighbours)
-        self.with_self = (
-            neighbours + sparse.eye_array(len(xy), dtype=np.float32, format="csr") * scale.own_weight
-        )
+        self.with_self = neighbours + sparse.eye_array(len(xy), dtype=np.float32, format="csr") * scale.own_weight
         self.neighbour_mean: SparseMatrix = row_means(neighbours)
         self.local_mean: SparseMatrix = row_means(self.with_self)
 

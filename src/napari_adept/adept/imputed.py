@@ -20,7 +20,8 @@ class ImputedGenes:
         self._rows = np.flatnonzero(rounds["final"] >= 0)
         self._clusterings = [rounds[name].to_numpy()[self._rows] for name in record["deg_lists"] or ["final"]]
         embedding = np.asarray(adata.obsm[RunKeys(key).embedding], dtype=np.float32)
-        self._denoiser = Denoiser(embedding, expression.size_factors, rounds["final"].to_numpy() >= 0)
+        fitted, n_domains = rounds["final"].to_numpy() >= 0, int(record["params"]["n_domains"])
+        self._denoiser = Denoiser(embedding, expression.size_factors, fitted, n_domains)
 
     def estimate(self, measured: np.ndarray, method: str = "denoised") -> np.ndarray:
         """Spots x genes in, and out, both on the scale of the stored values."""

@@ -44,9 +44,7 @@ def merge_clusters(
         within += np.eye(len(within)) * (_RIDGE * np.trace(within) / len(within) + 1e-6)
         products = means @ np.linalg.solve(within, means.T)
         distances = products.diagonal()[:, None] + products.diagonal() - 2 * products
-        cost = (
-            distances * np.outer(sizes, sizes) / np.add.outer(sizes, sizes) / (borders + 1) ** border_weight
-        )
+        cost = distances * np.outer(sizes, sizes) / np.add.outer(sizes, sizes) / (borders + 1) ** border_weight
         np.fill_diagonal(cost, np.inf)
         kept, absorbed = sorted(divmod(int(cost.argmin()), len(sizes)))
         join = np.delete(np.eye(len(sizes)), absorbed, axis=0)

@@ -23,8 +23,8 @@ def likeliest(memberships: Tensor) -> Tensor:
     return memberships.max(dim=-2).indices  # several times faster than argmax over this axis
 
 
-def k_means(points: Tensor, n_clusters: int, steps: int, random: torch.Generator) -> tuple[Tensor, Tensor]:
-    """Greedy k-means++ and Lloyd steps. Returns each fit's labels and its sum of squares."""
+def k_means(points: Tensor, n_clusters: int, steps: int, random: torch.Generator) -> Tensor:
+    """Each fit's labels, from greedy k-means++ and Lloyd steps."""
     fits, by_column = torch.arange(len(points)), points.mT.contiguous()
     lengths = points.square().sum(dim=2)[:, None]
 
@@ -45,8 +45,7 @@ def k_means(points: Tensor, n_clusters: int, steps: int, random: torch.Generator
         members = indicator(distances(centres).min(dim=1).indices, n_clusters)
         sizes = members.sum(dim=2, keepdim=True)
         centres = torch.where(sizes > 0, members @ points / sizes, centres)
-    closest = distances(centres).min(dim=1)
-    return closest.indices, closest.values.sum(dim=1)
+    return distances(centres).min(dim=1).indices
 
 
 class Mixtures:
@@ -58,11 +57,22 @@ class Mixtures:
         variance = self._second_moment.diagonal(dim1=1, dim2=2).mean(dim=1)[:, None, None]
         self._second_moment += torch.eye(points.shape[2]) * (ridge * variance + 1e-9)
 
-    def discriminant(self, memberships: Tensor) -> tuple[Tensor, Tensor]:
-        """The M-step. With a shared covariance, log odds are `offsets + slopes @ point`."""
+    def _estimate(self, memberships: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The M-step: shares, means and the covariance."""
         sizes = memberships.sum(dim=2, keepdim=True) + 1e-10
         means, shares = memberships @ self._points / sizes, sizes / self._points.shape[1]
-        covariance = self._second_moment - means.mT @ (means * shares)
+        return shares, means, self._second_moment - means.mT @ (means * shares)
+
+    def log_likelihood(self, memberships: Tensor) -> Tensor:
+        """Per fit, the mean over the points."""
+        covariance = self._estimate(memberships)[2]
+        spread = (torch.linalg.solve(covariance, self._by_column) * self._by_column).sum(dim=1)
+        mixed = torch.baddbmm(*self.discriminant(memberships), self._by_column).logsumexp(dim=1)
+        return (mixed - spread / 2).mean(dim=1) - (2 * torch.pi * covariance).logdet() / 2
+
+    def discriminant(self, memberships: Tensor) -> tuple[Tensor, Tensor]:
+        """With a shared covariance, log odds are `offsets + slopes @ point`."""
+        shares, means, covariance = self._estimate(memberships)
         slopes = torch.linalg.solve(covariance, means.mT).mT
         return shares.log() - (slopes * means).sum(dim=2, keepdim=True) / 2, slopes
 

@@ -31,9 +31,7 @@ class AdeptParameters(Parameters):
         "neighbour_prior": 0.0,
     }
 
-    n_domains: int = Field(
-        7, ge=2, le=MAX_DOMAINS, title="Domains", description="How many tissue domains to find."
-    )
+    n_domains: int = Field(7, ge=2, le=MAX_DOMAINS, title="Domains", description="How many tissue domains to find.")
     auto_domains: bool = Field(
         False, title="Auto", description="Choose the number of domains that the mixtures agree on best."
     )
@@ -69,9 +67,7 @@ class AdeptParameters(Parameters):
         title="Components",
         description="Compress the genes to this many spatial components; 0 trains on the genes, slowly.",
     )
-    hidden_width: int = Field(
-        64, ge=2, le=2048, title="Hidden width", description="Units in the hidden layer."
-    )
+    hidden_width: int = Field(64, ge=2, le=2048, title="Hidden width", description="Units in the hidden layer.")
     embedding_width: int = Field(
         32, ge=2, le=256, title="Embedding width", description="Numbers that describe each spot."
     )

@@ -30,12 +30,12 @@ def run_adept(
     yield Progress("Building the spatial graph", 0.02)
     rounds = Rounds(adata, spots, params)
     yield Progress("Filtering genes", 0.05)
-    genes = spots.expression and prepare_genes(spots.expression, spots.rows, params)
+    genes = prepare_genes(spots.expression, spots.rows, params) if spots.expression else None
     features = GeneMatrix.of(genes.matrix) if genes else torch.as_tensor(spots.given_features)
 
     # 2. The autoencoder and the first clustering.
     first = yield from part(rounds.cluster(features, "first"), 0.1, 0.45)
-    result = AdeptResult(adata.obs_names, spots, use_rep, genes and genes.filter)
+    result = AdeptResult(adata.obs_names, spots, use_rep, genes.filter if genes else None)
     if genes is None or not params.deg_lists:
         return result.completed(rounds, rounds.conclude([first]))
     yield Progress("Choosing DEG lists", 0.45, preview=result.on_all_spots(first.labels))

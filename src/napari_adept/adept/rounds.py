@@ -56,9 +56,7 @@ class Rounds:
         self.losses: dict[str, list[float]] = {}
         self.stability: Stability | None = None
         self._random = torch.Generator().manual_seed(params.seed)
-        self._histology = (
-            histology_features(adata, spots.xy, spots.sections) if params.use_histology else None
-        )
+        self._histology = histology_features(adata, spots.xy, spots.sections) if params.use_histology else None
 
     def embed(self, matrix: GeneMatrix | Tensor, name: str) -> Steps[Tensor]:
         count = self.params.components
@@ -110,6 +108,4 @@ class Rounds:
             support = memberships if is_lone else support
             if len(likeliest(memberships).unique()) == len(labels.unique()):
                 labels = likeliest(memberships)
-        return Conclusion(
-            labels.numpy(), ensemble.confidence(labels, support), embedding.numpy(), rounds[0].labels
-        )
+        return Conclusion(labels.numpy(), ensemble.confidence(labels, support), embedding.numpy(), rounds[0].labels)

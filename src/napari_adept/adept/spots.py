@@ -74,13 +74,9 @@ def usable_spots(
         usable &= ~affected
     rows = np.flatnonzero(usable)
     if len(rows) < _FEWEST_SPOTS:
-        raise InputError(
-            f"Only {len(rows)} spots have counts and a position: ADEPT needs {_FEWEST_SPOTS} or more."
-        )
+        raise InputError(f"Only {len(rows)} spots have counts and a position: ADEPT needs {_FEWEST_SPOTS} or more.")
     if len(rows) < params.n_domains and not params.auto_domains:
-        raise InputError(
-            f"{params.n_domains} domains is more than the {len(rows)} usable spots: ask for fewer."
-        )
+        raise InputError(f"{params.n_domains} domains is more than the {len(rows)} usable spots: ask for fewer.")
     sample_key = find_sample_key(adata, sample_key)
     n_values = expression.n_values * len(rows) // adata.n_obs if expression else 0
     check_memory(estimate_cost(len(rows), n_values, params).n_bytes)

@@ -21,16 +21,12 @@ def rename(domains: Domains, old: str, new: str) -> Domains:
     if not new or (new in domains.names and new != old):
         raise InputError("Each domain needs a name of its own: type another, or merge the two.")
     code = domains.code_of(old)
-    return replace(
-        domains, names=[new if index == code else name for index, name in enumerate(domains.names)]
-    )
+    return replace(domains, names=[new if index == code else name for index, name in enumerate(domains.names)])
 
 
 def recolor(domains: Domains, name: str, color: str) -> Domains:
     code = domains.code_of(name)
-    return replace(
-        domains, colors=[color if index == code else old for index, old in enumerate(domains.colors)]
-    )
+    return replace(domains, colors=[color if index == code else old for index, old in enumerate(domains.colors)])
 
 
 def merge(domains: Domains, names: Sequence[str]) -> Domains:
@@ -43,12 +39,8 @@ def merge(domains: Domains, names: Sequence[str]) -> Domains:
 def reassign(domains: Domains, spots: np.ndarray, name: str | None) -> Domains:
     """Move the marked spots to a domain, which may be new, or with None to no domain."""
     if name is not None and name not in domains.names:
-        domains = Domains(
-            domains.codes, [*domains.names, name], [*domains.colors, *palette(1, domains.colors)]
-        )
-    moved = replace(
-        domains, codes=np.where(spots, -1 if name is None else domains.code_of(name), domains.codes)
-    )
+        domains = Domains(domains.codes, [*domains.names, name], [*domains.colors, *palette(1, domains.colors)])
+    moved = replace(domains, codes=np.where(spots, -1 if name is None else domains.code_of(name), domains.codes))
     kept = np.flatnonzero(moved.sizes)
     new_code = np.full(len(moved.names) + 1, -1, dtype=np.int32)
     new_code[kept] = np.arange(len(kept))
@@ -120,9 +112,7 @@ class History:
     def _state(self) -> _State:
         obs = self._adata.obs
         domains = Domains.read(self._adata, self._keys.name) if self._keys.name in obs else None
-        model_labels, excluded = (
-            obs[n].copy() if n in obs else None for n in (self._keys.model_labels, keys.EXCLUDED)
-        )
+        model_labels, excluded = (obs[n].copy() if n in obs else None for n in (self._keys.model_labels, keys.EXCLUDED))
         return _State(domains, model_labels, excluded)
 
     def _step(self, source: list[_State], destination: list[_State]) -> None:

@@ -100,18 +100,14 @@ def umap_of_rows(features: np.ndarray, usable: np.ndarray) -> Steps[np.ndarray]:
         chunk = others[start : start + _PLACED_AT_ONCE]
         distances, nearest = search.kneighbors(features[chunk])
         weights = (distances + 1e-3) ** -8.0
-        layout[chunk] = (
-            layout[landmarks[nearest]] * (weights / weights.sum(1, keepdims=True))[..., None]
-        ).sum(1)
+        layout[chunk] = (layout[landmarks[nearest]] * (weights / weights.sum(1, keepdims=True))[..., None]).sum(1)
     return layout
 
 
 def _embedding(adata: AnnData, key: str) -> tuple[np.ndarray, np.ndarray]:
     run_record(adata, key)
     names = RunKeys(key)
-    return np.asarray(adata.obsm[names.embedding], np.float32), adata.obsm[names.rounds][
-        "final"
-    ].to_numpy() >= 0
+    return np.asarray(adata.obsm[names.embedding], np.float32), adata.obsm[names.rounds]["final"].to_numpy() >= 0
 
 
 def _landmarks(n_rows: int) -> np.ndarray:
@@ -120,9 +116,7 @@ def _landmarks(n_rows: int) -> np.ndarray:
 
 def _nearest(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return (
-        NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(features) - 1), algorithm="brute")
-        .fit(features)
-        .kneighbors()
+        NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(features) - 1), algorithm="brute").fit(features).kneighbors()
     )
 
 
@@ -134,9 +128,7 @@ def _fuzzy_graph(features: np.ndarray) -> sparse.coo_array:
         weights = np.exp(-beyond / (middle := (low + high) / 2))
         too_wide = weights.sum(axis=1, keepdims=True) > np.log2(width + 1)
         low, high = np.where(too_wide, low, middle), np.where(too_wide, middle, high)
-    graph = sparse.csr_array(
-        (weights.ravel(), nearest.ravel(), np.arange(n_rows + 1) * width), (n_rows, n_rows)
-    )
+    graph = sparse.csr_array((weights.ravel(), nearest.ravel(), np.arange(n_rows + 1) * width), (n_rows, n_rows))
     return (graph + graph.T - graph * graph.T).tocoo()
 
 

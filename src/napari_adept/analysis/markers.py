@@ -56,9 +56,7 @@ def find_markers(
         yield Progress("Finding markers", start, by_gene.shape[0])
         block, genes = by_gene[start : start + step], slice(start, start + step)
         z[:, genes] = mann_whitney(block, codes, n_groups).z
-        sums[:, genes], detected[:, genes] = (
-            (each @ members).toarray().T for each in (block.expm1(), block.sign())
-        )
+        sums[:, genes], detected[:, genes] = ((each @ members).toarray().T for each in (block.expm1(), block.sign()))
 
     sizes, tables = np.bincount(codes, minlength=n_groups).clip(min=1), []
     for code in reported:
@@ -89,11 +87,7 @@ def _benjamini_hochberg(p: np.ndarray) -> np.ndarray:
 
 def top_markers(table: pd.DataFrame, count: int) -> dict[str, list[str]]:
     """For each domain, its best genes that are clearly and significantly higher."""
-    up = table[
-        (table["z"] > 0)
-        & (table["p_adjusted"] < _SIGNIFICANT)
-        & (table["log2_fold_change"] > _LEAST_LOG2_FOLD)
-    ]
+    up = table[(table["z"] > 0) & (table["p_adjusted"] < _SIGNIFICANT) & (table["log2_fold_change"] > _LEAST_LOG2_FOLD)]
     return {str(name): list(genes[:count]) for name, genes in up.groupby("domain", sort=False)["gene"]}
 
 

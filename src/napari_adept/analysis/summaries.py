@@ -21,9 +21,7 @@ def quality(adata: AnnData) -> pd.DataFrame:
     expression = Expression(adata)
     table = {"counts": expression.depth, "genes": expression.genes_per_spot()}
     if len(mitochondrial := np.flatnonzero(expression.genes.str.match("mt-", case=False))):
-        table["mitochondrial share"] = expression.columns(mitochondrial).sum(axis=1) / expression.depth.clip(
-            min=1e-9
-        )
+        table["mitochondrial share"] = expression.columns(mitochondrial).sum(axis=1) / expression.depth.clip(min=1e-9)
     return pd.DataFrame(table, index=adata.obs_names)
 
 
@@ -56,12 +54,10 @@ def pseudobulk(adata: AnnData, *, key: str = keys.ADEPT) -> pd.DataFrame:
 
 def _groups(adata: AnnData, key: str) -> tuple[np.ndarray, pd.DataFrame]:
     domains, grouping = Domains.read(adata, key), sections(adata, find_sample_key(adata))
-    codes = np.where(
-        domains.codes >= 0, grouping.codes.astype(np.int64) * len(domains.names) + domains.codes, -1
+    codes = np.where(domains.codes >= 0, grouping.codes.astype(np.int64) * len(domains.names) + domains.codes, -1)
+    table = pd.MultiIndex.from_product([grouping.categories, domains.names], names=["sample", "domain"]).to_frame(
+        index=False
     )
-    table = pd.MultiIndex.from_product(
-        [grouping.categories, domains.names], names=["sample", "domain"]
-    ).to_frame(index=False)
     table.insert(0, "id", table["sample"] + "_" + table["domain"])
     table["spots"] = np.bincount(codes[codes >= 0], minlength=len(table))
     table["share"] = table["spots"] / table.groupby("sample")["spots"].transform("sum").clip(lower=1)

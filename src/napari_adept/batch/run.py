@@ -17,9 +17,7 @@ from napari_adept.io.tables import write_table
 from napari_adept.progress import Progress, Steps
 
 SUMMARY = "summary.csv"
-_WORKER_DIED = Outcome(
-    FAILED, message="Its worker stopped, perhaps out of memory: run it again with --jobs 1."
-)
+_WORKER_DIED = Outcome(FAILED, message="Its worker stopped, perhaps out of memory: run it again with --jobs 1.")
 _GENERIC_NAMES = ("outs", "filtered_feature_bc_matrix", "cell_feature_matrix")
 _MOST_DEFAULT_JOBS = 4
 
@@ -39,21 +37,15 @@ def output_paths(inputs: Sequence[Path], folder: Path) -> list[Path]:
     ]
     names = []
     for trail in trails:
-        depth = next(
-            (n for n in range(1, len(trail)) if sum(other[-n:] == trail[-n:] for other in trails) == 1), 1
-        )
+        depth = next((n for n in range(1, len(trail)) if sum(other[-n:] == trail[-n:] for other in trails) == 1), 1)
         names.append("_".join(trail[-depth:]))
     return [folder / f"{name}.h5ad" for name in file_names(names)]
 
 
-def run_batch(
-    tasks: Sequence[Task], folder: Path, jobs: int | None, scheduler: str | None
-) -> Steps[pd.DataFrame]:
+def run_batch(tasks: Sequence[Task], folder: Path, jobs: int | None, scheduler: str | None) -> Steps[pd.DataFrame]:
     given = {path.resolve() for task in tasks for path in task.inputs}
     if clashing := [task.output for task in tasks if task.output.resolve() in given]:
-        raise InputError(
-            f"{clashing[0].name} is an input, which is never overwritten: choose another folder."
-        )
+        raise InputError(f"{clashing[0].name} is an input, which is never overwritten: choose another folder.")
     outcomes = {task: task.finished_outcome() for task in tasks}
     waiting = [task for task, outcome in outcomes.items() if outcome is None]
 

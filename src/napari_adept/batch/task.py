@@ -86,17 +86,13 @@ class Task:
         yield Progress("Saving", 0.95)
         save(adata, self.output)
         seconds = round(time.perf_counter() - start, 1)
-        return Outcome(
-            DONE, adata.n_obs, len(result.domains.names), seconds, " ".join(result.record["notes"])
-        )
+        return Outcome(DONE, adata.n_obs, len(result.domains.names), seconds, " ".join(result.record["notes"]))
 
 
 def check_no_edits(output: Path) -> None:
     with suppress(OSError), h5py.File(output) as file:
         if any(name.startswith(keys.ADEPT) and name.endswith("_model") for name in file.get("obs", [])):
-            raise InputError(
-                f"{output.name} holds domains edited by hand: move it, or choose another output."
-            )
+            raise InputError(f"{output.name} holds domains edited by hand: move it, or choose another output.")
 
 
 def run_task(task: Task, threads: int | None = None) -> Outcome:

@@ -18,7 +18,7 @@ from napari_adept.errors import InputError
 
 # The first six are from Okabe and Ito's colour-blind-safe set. None is the pink or purple of H&E.
 _PALETTE = (
-    *("#0072b2", "#e69f00", "#009e73", "#f0e442", "#56b4e9", "#d55e00", "#14213d", "#b8f2e6", "#6b4a00"),
+    *("#0072b2", "#e69f00", "#009e73", "#f0e442", "#56b4e9", "#d55e00", "#7a5200", "#b8f2e6", "#2b3a8c"),
     *("#9acd32", "#00474a", "#ffd9a0", "#1f3fff", "#8c1500", "#00e5ff", "#707070", "#2eff9b", "#a39a5c"),
     *("#000000", "#ffffff", "#3d7a00", "#ff8a5c", "#6c8ea0", "#c8ff00", "#003c8f", "#b36b00", "#7fc8a9"),
     *("#ff2a00", "#b9ccff", "#3b3b1f"),
@@ -53,9 +53,7 @@ class Domains:
         labels = pd.Categorical(adata.obs[column])
         names = [str(name) for name in labels.categories]
         colors = [str(color) for color in adata.uns.get(RunKeys(column).colors, [])]
-        return cls(
-            labels.codes.astype(np.int32), names, colors if len(colors) == len(names) else palette(len(names))
-        )
+        return cls(labels.codes.astype(np.int32), names, colors if len(colors) == len(names) else palette(len(names)))
 
     def write(self, adata: AnnData, column: str) -> None:
         adata.obs[column] = self.labels

@@ -18,9 +18,7 @@ class Parameters(BaseModel):
         title="Preset",
         description="'paper' follows the publication; 'default' is our improvement.",
     )
-    seed: int = Field(
-        0, ge=0, le=2**31 - 1, title="Seed", description="The same seed repeats a run exactly on a CPU."
-    )
+    seed: int = Field(0, ge=0, le=2**31 - 1, title="Seed", description="The same seed repeats a run exactly on a CPU.")
     use_gpu: bool = Field(True, title="Use a GPU", description="Train on CUDA or MPS where there is one.")
 
     @classmethod

@@ -54,9 +54,7 @@ class Picture:
         level = next((lv for lv in self.levels[::-1] if max(lv.shape) >= longest_side), self.levels[0])
         step = max(1, max(level.shape) // longest_side)
         factor = step * self.levels[0].shape[1] / level.shape[1]
-        return Picture(
-            [np.asarray(level[::step, ::step])], self.to_coordinates @ np.diag([factor, factor, 1])
-        )
+        return Picture([np.asarray(level[::step, ::step])], self.to_coordinates @ np.diag([factor, factor, 1]))
 
 
 def library_name(adata: AnnData, section: str) -> str | None:

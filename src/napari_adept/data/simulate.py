@@ -93,6 +93,6 @@ def _stain(random: np.random.Generator) -> np.ndarray:
     nuclei = ndimage.gaussian_filter(1.0 * (random.random(x.shape) < np.take(_NUCLEUS_DENSITY, domain)), 1)
     cytoplasm = 1 + 2.5 * ndimage.gaussian_filter(random.normal(size=x.shape), 3)
     density = cytoplasm[..., None] * _EOSIN + 5 * nuclei[..., None] * _HAEMATOXYLIN
-    return (
-        246 * np.exp(-density.clip(0) * ndimage.gaussian_filter(1.0 * (domain >= 0), 2)[..., None])
-    ).astype(np.uint8)
+    return (246 * np.exp(-density.clip(0) * ndimage.gaussian_filter(1.0 * (domain >= 0), 2)[..., None])).astype(
+        np.uint8
+    )

@@ -48,9 +48,7 @@ def gather_exhibits(
     def on_tissue(name: str, caption: str, colouring: Colouring) -> Exhibit:
         return Exhibit(name, caption, partial(draw_map, tissue, colouring), map_size(tissue))
 
-    confidence = Colouring.of_values(
-        "Confidence", adata.obs[RunKeys(key).confidence].to_numpy(), limits=(0, 1)
-    )
+    confidence = Colouring.of_values("Confidence", adata.obs[RunKeys(key).confidence].to_numpy(), limits=(0, 1))
     exhibits = [
         on_tissue("domains", "Tissue domains.", Colouring("ADEPT domains", domains)),
         on_tissue("confidence", "How far the mixtures agree on each spot's domain.", confidence),
@@ -65,17 +63,13 @@ def gather_exhibits(
         series = {"Measured": expression.at_median_depth(measured), "Imputed": imputed}
         violins = partial(draw_violins, shown, series, expression.unit, domains)
         size = (3 + 0.55 * len(domains.names), 1.6 + 0.95 * len(shown))
-        exhibits.append(
-            Exhibit("violins", "Measured and imputed values by domain. Dots are means.", violins, size)
-        )
+        exhibits.append(Exhibit("violins", "Measured and imputed values by domain. Dots are means.", violins, size))
         for gene, safe_name, values in zip(shown, file_names(shown), imputed.T):
             colouring = Colouring.of_values(f"{gene} (imputed)", values, expression.unit.capitalize())
             exhibits.append(on_tissue(f"gene_{safe_name}", f"{gene}, imputed.", colouring))
 
     layout = yield from run_umap(adata, key)
-    exhibits.append(
-        Exhibit("umap", "UMAP of the embedding.", partial(draw_umap, layout, domains, None), _SQUARE)
-    )
+    exhibits.append(Exhibit("umap", "UMAP of the embedding.", partial(draw_umap, layout, domains, None), _SQUARE))
     if (domains.sizes > 0).sum() > 1:
         yield Progress("Relating the domains", 1)
         graph, contacts = (
@@ -88,14 +82,10 @@ def gather_exhibits(
         )
     if "gene_filter" in record:
         exhibits.append(
-            Exhibit(
-                "gene_filter", "The gene filter.", partial(draw_gene_filter, record["gene_filter"]), _CURVE
-            )
+            Exhibit("gene_filter", "The gene filter.", partial(draw_gene_filter, record["gene_filter"]), _CURVE)
         )
     if "stability" in record:
         curve = partial(draw_stability, record["stability"])
-        exhibits.append(
-            Exhibit("stability", "Agreement between mixtures at each number of domains.", curve, _CURVE)
-        )
+        exhibits.append(Exhibit("stability", "Agreement between mixtures at each number of domains.", curve, _CURVE))
     losses = partial(draw_losses, record["losses"], "Epoch")
     return [*exhibits, Exhibit("training_loss", "The autoencoder's loss in each round.", losses, _CURVE)]

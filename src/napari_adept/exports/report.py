@@ -3,6 +3,7 @@
 from base64 import b64encode
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from anndata import AnnData
@@ -24,9 +25,7 @@ def write_report(
     """`pictures` holds a caption and a PNG for each figure."""
     domains, record = Domains.read(adata, key), adata.uns[key]
     best = {} if markers is None else top_markers(markers, _MARKERS_SHOWN)
-    template = Environment(autoescape=True).from_string(
-        files(__package__).joinpath("report.html").read_text("utf-8")
-    )
+    template = Environment(autoescape=True).from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
     page = template.render(
         name=sample_name(adata),
         shape=adata.shape,
@@ -66,7 +65,5 @@ def repeat_script(adata: AnnData, key: str) -> str:
     return "\n".join([*lines, "napari_adept.save(adata, 'repeated.h5ad')", ""])
 
 
-def _call(first: str, options: dict[str, object]) -> str:
-    return ", ".join(
-        [first, *(f"{name}={value!r}" for name, value in options.items() if name.isidentifier())]
-    )
+def _call(first: str, options: dict[str, Any]) -> str:
+    return ", ".join([first, *(f"{name}={value!r}" for name, value in options.items() if name.isidentifier())])

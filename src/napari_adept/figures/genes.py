@@ -20,20 +20,23 @@ def draw_dot_plot(genes: Sequence[str], values: np.ndarray, domains: Domains, fi
     means, shares = members @ values / sizes, members @ (values > 0) / sizes
     scaled = (means - means.min(axis=0)) / np.ptp(means, axis=0).clip(min=1e-9)
     axes = figure.add_subplot(xlim=(-0.6, len(domains.names) - 0.4), ylim=(len(genes) - 0.4, -0.6))
-    largest = min(
-        11, 50 * figure.get_figheight() / max(1, len(genes)), 35 * figure.get_figwidth() / len(domains.names)
-    )
+    largest = min(11, 50 * figure.get_figheight() / max(1, len(genes)), 35 * figure.get_figwidth() / len(domains.names))
     x, y = np.indices(means.shape).reshape(2, -1)
     dots = axes.scatter(
-        x, y, shares.ravel() * largest**2, scaled.ravel(), cmap="Blues", vmin=0, vmax=1, ec="#888888", lw=0.4
+        x,
+        y,
+        shares.ravel() * largest**2,
+        scaled.ravel(),
+        cmap="viridis",
+        vmin=0,
+        vmax=1,
+        ec="#888888",
+        lw=0.4,
     )
     axes.set_xticks(range(len(domains.names)), literals(domains.names), rotation=slant(domains.names))
     axes.set_yticks(range(len(genes)), literals(genes), fontstyle="italic")
     figure.colorbar(dots, shrink=0.5, label="Mean, scaled per gene", ticks=[0, 1])
-    key = [
-        Line2D([], [], ls="", marker="o", color="#888888", mew=0, ms=largest * share**0.5)
-        for share in (0.25, 1)
-    ]
+    key = [Line2D([], [], ls="", marker="o", color="#888888", mew=0, ms=largest * share**0.5) for share in (0.25, 1)]
     figure.legend(key, ["25%", "100% of spots"], loc="outside lower center", ncols=2, frameon=False)
 
 
@@ -43,9 +46,7 @@ def draw_violins(
     """One row per gene, and one column for each spots x genes array in `series`."""
     grid = figure.subplots(len(genes), len(series), sharex=True, sharey="row", squeeze=False)
     for row, gene in enumerate(genes):
-        top = (
-            max(np.quantile(values[:, row], 0.995) or values[:, row].max() for values in series.values()) or 1
-        )
+        top = max(np.quantile(values[:, row], 0.995) or values[:, row].max() for values in series.values()) or 1
         heights = np.linspace(0, top, _VIOLIN_BINS)
         for axes, values in zip(grid[row], series.values()):
             for code, color in enumerate(domains.colors):
@@ -67,9 +68,7 @@ def draw_violins(
         grid[row, 0].set_ylabel(literal(gene), fontstyle="italic")
     for column, title in enumerate(series):
         grid[0, column].set_title(title)
-        grid[-1, column].set_xticks(
-            range(len(domains.names)), literals(domains.names), rotation=slant(domains.names)
-        )
+        grid[-1, column].set_xticks(range(len(domains.names)), literals(domains.names), rotation=slant(domains.names))
     figure.supylabel(unit.capitalize(), fontsize=10)
 
 

@@ -24,7 +24,7 @@ def draw_umap(
     if selection is not None and selection.any():
         colors[~selection[drawn], 3] = 0.05
     size = np.clip(700 * figure.get_figwidth() ** 2 / len(drawn), 0.6, 20)
-    axes.scatter(*layout[drawn].T, size, colors, linewidths=0, rasterized=True)
+    axes.scatter(layout[drawn, 0], layout[drawn, 1], size, colors, linewidths=0, rasterized=True)
     axes.set(xticks=[], yticks=[])
     if legend:
         add_legend(figure, domains)
@@ -40,7 +40,12 @@ def draw_paga(connectivity: pd.DataFrame, layout: np.ndarray, domains: Domains, 
         strength = connectivity.to_numpy()[first, second]
         axes.plot(*centres[[first, second]].T, color="#888888", lw=0.5 + 12 * strength, zorder=1)
     axes.scatter(
-        *centres.T, 120 + 400 * domains.sizes / domains.sizes.max(), domains.colors, ec="#888888", zorder=2
+        centres[:, 0],
+        centres[:, 1],
+        120 + 400 * domains.sizes / domains.sizes.max(),
+        domains.colors,
+        ec="#888888",
+        zorder=2,
     )
     outline = [withStroke(linewidth=2.5, foreground="white")]
     for name, (x, y) in zip(domains.names, centres):
@@ -53,13 +58,12 @@ def draw_paga(connectivity: pd.DataFrame, layout: np.ndarray, domains: Domains, 
 def draw_neighbours(scores: pd.DataFrame, figure: Figure) -> None:
     """A domain always borders itself, which would swamp the scale."""
     between = scores.mask(np.eye(len(scores), dtype=bool) | ~np.isfinite(scores))
-    reach = float(between.abs().max(axis=None)) if between.notna().any(axis=None) else 1
-    _draw_table(between, figure, "Contact against chance (z)", cmap="RdBu_r", vmin=-reach, vmax=reach)
+    _draw_table(between, figure, "Contact against chance (z)", "viridis")
 
 
 def draw_cross_table(table: pd.DataFrame, reference: str, figure: Figure) -> None:
     shares = table.div(table.sum(axis=1).clip(lower=1), axis=0)
-    _draw_table(shares, figure, "Share of the domain", cmap="Blues", vmin=0, vmax=1)
+    _draw_table(shares, figure, "Share of the domain", "Blues", 1)
     axes = figure.axes[0]
     axes.set(xlabel=literal(reference), ylabel="Domain")
     for row, column in zip(*np.nonzero(table)) if table.size <= _MOST_NUMBERED_CELLS else ():
@@ -76,10 +80,8 @@ def draw_cross_table(table: pd.DataFrame, reference: str, figure: Figure) -> Non
         )
 
 
-def _draw_table(table: pd.DataFrame, figure: Figure, label: str, cmap: str, vmin: float, vmax: float) -> None:
+def _draw_table(table: pd.DataFrame, figure: Figure, label: str, cmap: str, top: float | None = None) -> None:
     axes = figure.add_subplot()
-    figure.colorbar(
-        axes.imshow(table, cmap=cmap, vmin=vmin, vmax=vmax, aspect="auto"), shrink=0.7, label=label
-    )
+    figure.colorbar(axes.imshow(table, cmap=cmap, vmax=top, aspect="auto"), shrink=0.7, label=label)
     axes.set_xticks(range(table.shape[1]), literals(table.columns), rotation=slant(list(table.columns)))
     axes.set_yticks(range(len(table)), literals(table.index))

@@ -36,15 +36,11 @@ def open_axes(figure: Figure, x_label: str, y_label: str) -> Axes:
 
 
 def add_legend(figure: Figure, domains: Domains) -> None:
-    dots = [
-        Line2D([], [], ls="", marker="o", mfc=color, mec="#888888", mew=0.5, ms=8) for color in domains.colors
-    ]
-    figure.legend(
-        dots, literals(domains.names), loc="outside right upper", frameon=False, ncols=1 + len(dots) // 21
-    )
+    dots = [Line2D([], [], ls="", marker="o", mfc=color, mec="#888888", mew=0.5, ms=8) for color in domains.colors]
+    figure.legend(dots, literals(domains.names), loc="outside right upper", frameon=False, ncols=1 + len(dots) // 21)
 
 
-def recolor(figure: Figure, background: str, text: str) -> None:
+def match_theme(figure: Figure, background: str, text: str) -> None:
     """Match a viewer's theme."""
     figure.set_facecolor(background)
     for axes in figure.axes:

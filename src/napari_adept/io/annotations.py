@@ -66,12 +66,7 @@ def read_annotation(
     names = list(grouping.categories)
     is_regions = plain_name(path).endswith((".geojson", ".json"))
     rows = None if is_regions else read_rows(path)
-    if (
-        rows is not None
-        and sample is None
-        and adata.obs_names.is_unique
-        and rows.isin(adata.obs_names).any(axis=None)
-    ):
+    if rows is not None and sample is None and adata.obs_names.is_unique and rows.isin(adata.obs_names).any(axis=None):
         return _from_table(adata.obs_names, np.ones(adata.n_obs, dtype=bool), rows, path, column)
     if sample not in names and (sample or len(names) > 1):
         raise ChoiceNeeded(f"Which section does {path.name} describe?", "sample", names)
@@ -81,15 +76,12 @@ def read_annotation(
     return _from_table(barcodes(adata), members, rows, path, column)
 
 
-def _from_table(
-    ids: pd.Index, members: np.ndarray, rows: pd.DataFrame, path: Path, column: str | None
-) -> Annotation:
+def _from_table(ids: pd.Index, members: np.ndarray, rows: pd.DataFrame, path: Path, column: str | None) -> Annotation:
     wanted = ids[members]
     rows = rows.apply(without_formula_guard)
     # Seurat puts a sample's name before or after the barcodes of a merged object.
     stripped = {
-        key: values.str.replace(r"^.*_(?=[ACGT]{12})|(?<=-1)_\d+$", "", regex=True)
-        for key, values in rows.items()
+        key: values.str.replace(r"^.*_(?=[ACGT]{12})|(?<=-1)_\d+$", "", regex=True) for key, values in rows.items()
     }
     candidates = [*rows.items(), *stripped.items()]
     scores = [(match_ids(wanted, pd.Index(values.unique())) >= 0).sum() for _, values in candidates]
@@ -105,7 +97,7 @@ def _from_table(
     choices = {header[key]: key for key in rows if key != id_column and key not in colors}
     usual = [name for name in choices if name.lower() in _USUAL_LABEL_COLUMNS]
     column = column or (next(iter(choices)) if len(choices) == 1 else usual[0] if len(usual) == 1 else None)
-    if column not in choices:
+    if column is None or column not in choices:
         raise ChoiceNeeded(f"Which column of {path.name} holds the labels?", "column", list(choices))
 
     blank = ["", "NA"] if header[id_column] == "" else [""]  # R writes NA, and no name over its row names
@@ -124,9 +116,7 @@ def _from_table(
     )
 
 
-def _from_regions(
-    adata: AnnData, members: np.ndarray, section: str, path: Path, drawn_on: str | None
-) -> Annotation:
+def _from_regions(adata: AnnData, members: np.ndarray, section: str, path: Path, drawn_on: str | None) -> Annotation:
     with reading(path, "GeoJSON"), open_binary(path) as stream:
         content = json.load(stream)
         features = content if isinstance(content, list) else content.get("features", [content])
@@ -136,13 +126,9 @@ def _from_regions(
     ours = content.get(FRAME_FIELD) if isinstance(content, dict) else None
     drawn_on = drawn_on or ours or (FULL_RESOLUTION if len(available) == 1 else None)
     if drawn_on not in available:
-        raise ChoiceNeeded(
-            f"Which image were the regions in {path.name} drawn on?", "drawn_on", list(available)
-        )
+        raise ChoiceNeeded(f"Which image were the regions in {path.name} drawn on?", "drawn_on", list(available))
     to_pixels = np.linalg.inv(available[drawn_on])
-    spots = shapely.STRtree(
-        shapely.points(coordinates(adata)[members] @ to_pixels[:2, :2].T + to_pixels[:2, 2])
-    )
+    spots = shapely.STRtree(shapely.points(coordinates(adata)[members] @ to_pixels[:2, :2].T + to_pixels[:2, 2]))
     labels, rows = np.full(adata.n_obs, None, dtype=object), np.flatnonzero(members)
     # Largest first, so that a region drawn inside another wins.
     for index in np.argsort([-shape.area for shape in shapes], kind="stable"):
@@ -163,7 +149,6 @@ def _domains(labels: np.ndarray, given_colors: dict[str, str]) -> Domains:
     names = sorted(set(labels) - {None}, key=lambda name: (int(name) if name.isdecimal() else np.inf, name))
     colors = [given_colors.get(name, "") for name in names]
     colors = [
-        to_hex(color) if color and is_color_like(color) else spare
-        for color, spare in zip(colors, palette(len(names)))
+        to_hex(color) if color and is_color_like(color) else spare for color, spare in zip(colors, palette(len(names)))
     ]
     return Domains(pd.Index(names, dtype=object).get_indexer(labels).astype(np.int32), names, colors)

@@ -15,20 +15,14 @@ from napari_adept.errors import InputError
 
 
 def as_text(ids: Any) -> pd.Index:
-    return pd.Index(
-        [value.decode() if isinstance(value, bytes) else str(value) for value in ids], dtype=object
-    )
+    return pd.Index([value.decode() if isinstance(value, bytes) else str(value) for value in ids], dtype=object)
 
 
 def counts_table(values: sparse.csr_matrix, spots: Any, genes: Any, path: Path) -> AnnData:
     spots = as_text(spots)
     if spots.has_duplicates:
-        raise InputError(
-            f"{path.name} lists {spots[spots.duplicated()][0]!r} twice: give each spot its own id."
-        )
-    return AnnData(
-        values, obs=pd.DataFrame(index=spots), var=pd.DataFrame(index=make_index_unique(as_text(genes)))
-    )
+        raise InputError(f"{path.name} lists {spots[spots.duplicated()][0]!r} twice: give each spot its own id.")
+    return AnnData(values, obs=pd.DataFrame(index=spots), var=pd.DataFrame(index=make_index_unique(as_text(genes))))
 
 
 def drop_features(adata: AnnData, unwanted: np.ndarray) -> AnnData:
@@ -39,9 +33,7 @@ def drop_features(adata: AnnData, unwanted: np.ndarray) -> AnnData:
     return kept
 
 
-def place(
-    adata: AnnData, ids: Any, xy: np.ndarray, path: Path, details: pd.DataFrame | None = None
-) -> AnnData:
+def place(adata: AnnData, ids: Any, xy: np.ndarray, path: Path, details: pd.DataFrame | None = None) -> AnnData:
     """Join positions by id, never by order. Spots that the table lacks are left out, with a note."""
     table = pd.DataFrame({"id": as_text(ids), "x": xy[:, 0], "y": xy[:, 1]}).dropna().drop_duplicates()
     if (repeated := table["id"].duplicated()).any():

@@ -41,16 +41,12 @@ def combine(samples: Sequence[AnnData]) -> AnnData:
     for each in parts:
         shared = shared.intersection(each.var_names, sort=False)
     if len(shared) < 2:
-        raise InputError(
-            "The samples have no genes in common: check that they name their genes the same way."
-        )
+        raise InputError("The samples have no genes in common: check that they name their genes the same way.")
     aligned = [each if each.var_names.equals(shared) else each[:, shared] for each in parts]
     combined = anndata.concat(aligned, join="outer")
     for name in combined.obs.select_dtypes(["object", "string"]):
         values = combined.obs[name]
-        combined.obs[name] = (
-            values.eq(True) if name == keys.EXCLUDED else values.map(str, "ignore").astype("category")
-        )
+        combined.obs[name] = values.eq(True) if name == keys.EXCLUDED else values.map(str, "ignore").astype("category")
     combined.obs[keys.SAMPLE] = pd.Categorical(combined.obs[keys.SAMPLE], categories=list(libraries))
     combined.uns[keys.SPATIAL] = libraries
     set_source(

@@ -19,9 +19,7 @@ def read_cosmx(sample: Sample) -> Steps[AnnData]:
     table = yield from read_number_table(sample.matrix, ["cell_ID", "fov"])
     number, fov = (table.row_ids.iloc[:, position] for position in (0, 1))
     is_cell = (number != _BACKGROUND).to_numpy()
-    adata = counts_table(
-        table.values[is_cell], (number + "_" + fov)[is_cell], table.column_names, sample.matrix
-    )
+    adata = counts_table(table.values[is_cell], (number + "_" + fov)[is_cell], table.column_names, sample.matrix)
     adata = drop_features(adata, np.asarray(adata.var_names.str.match(_CONTROLS)))
     xy = np.column_stack([numbers(column(cells, path, f"Center{axis}_global_px"), path) for axis in "XY"])
     ids = column(cells, path, "cell_ID") + "_" + column(cells, path, "fov")

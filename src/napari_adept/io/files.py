@@ -34,9 +34,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise InputError(f"{path.name} is not UTF-8 text: save it again as 'CSV UTF-8'.") from error
     except Exception as error:
         cause = " ".join(str(error).split())[:120].rstrip(".") or type(error).__name__
-        raise InputError(
-            f"{path.name} is cut short or is not {kind} ({cause}): copy or download it again."
-        ) from error
+        raise InputError(f"{path.name} is cut short or is not {kind} ({cause}): copy or download it again.") from error
 
 
 def plain_name(path: Path) -> str:

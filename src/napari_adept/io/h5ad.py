@@ -53,9 +53,7 @@ def save(adata: AnnData, path: PathLike) -> None:
         var=adata.var.copy(),
         uns={**adata.uns, keys.SOURCE: {**deepcopy(source(adata)), "format_version": keys.FORMAT_VERSION}},
         layers={name: layer for name, layer in adata.layers.items() if name is not None},
-        raw=None
-        if adata.raw is None
-        else {"X": adata.raw.X, "var": adata.raw.var.copy(), "varm": adata.raw.varm},
+        raw=None if adata.raw is None else {"X": adata.raw.X, "var": adata.raw.var.copy(), "varm": adata.raw.varm},
         **{name: dict(getattr(adata, name)) for name in ("obsm", "varm", "obsp", "varp")},
     )
     with atomic(path) as scratch, anndata.settings.override(allow_write_nullable_strings=True):
@@ -68,6 +66,4 @@ def check_destination(path: Path, inputs: list[Path]) -> None:
     for given in inputs:
         with suppress(OSError):
             if path.samefile(given):
-                raise InputError(
-                    f"{path.name} is the input, which is never overwritten: choose another name."
-                )
+                raise InputError(f"{path.name} is the input, which is never overwritten: choose another name.")

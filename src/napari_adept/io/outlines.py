@@ -21,9 +21,7 @@ def outlines(xy: np.ndarray, codes: np.ndarray, spacing: Spacing) -> dict[int, s
     centres = _circumcentres(points[mesh.simplices])
     triangle, corner = np.nonzero(mesh.neighbors > np.arange(len(mesh.simplices))[:, None])
     sides = [owners[mesh.simplices[triangle, (corner + step) % 3]] for step in (1, 2)]
-    borders = np.stack([centres[triangle], centres[mesh.neighbors[triangle, corner]]], 1)[
-        sides[0] != sides[1]
-    ]
+    borders = np.stack([centres[triangle], centres[mesh.neighbors[triangle, corner]]], 1)[sides[0] != sides[1]]
     faces = shapely.get_parts(shapely.polygonize(shapely.linestrings(borders)))
     inside = shapely.get_coordinates(shapely.point_on_surface(faces))
     face_codes = owners[KDTree(points).query(inside)[1]]

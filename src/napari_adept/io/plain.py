@@ -33,18 +33,12 @@ def holds_numbers(path: Path) -> bool:
 
 def read_plain(path: Path, sample: str | None, coordinates: Path | None, rows: str | None) -> Steps[AnnData]:
     folder = path if path.is_dir() else path.parent
-    tables = [
-        file for file in sorted(folder.iterdir()) if is_table(file) and (file == path or holds_numbers(file))
-    ]
+    tables = [file for file in sorted(folder.iterdir()) if is_table(file) and (file == path or holds_numbers(file))]
     positions = [file for file in tables if _holds_coordinates(file)]
     matrices = [file for file in tables if file not in positions]
     if path not in matrices and not matrices:
-        raise InputError(
-            f"{folder.name} has coordinates but no table of counts: put both in the same folder."
-        )
-    counts_path = (
-        path if path in matrices else _pick(matrices, sample, "Which table holds the counts?", "sample")
-    )
+        raise InputError(f"{folder.name} has coordinates but no table of counts: put both in the same folder.")
+    counts_path = path if path in matrices else _pick(matrices, sample, "Which table holds the counts?", "sample")
     if coordinates is not None:
         positions = [coordinates if coordinates.is_file() else folder / coordinates]
     elif path in positions:

@@ -38,9 +38,7 @@ def open_pyramid(path: Path) -> Steps[list[Any]]:
 
 def _check_side(path: Path, shape: tuple[int, ...]) -> None:
     if max(shape) > MAX_SIDE:
-        raise InputError(
-            f"{path.name} is over the limit of {MAX_SIDE:,} pixels a side: export a smaller copy."
-        )
+        raise InputError(f"{path.name} is over the limit of {MAX_SIDE:,} pixels a side: export a smaller copy.")
 
 
 def _lazy_levels(path: Path) -> list[Any]:
@@ -49,9 +47,7 @@ def _lazy_levels(path: Path) -> list[Any]:
     import zarr
 
     if path.is_dir():
-        arrays = sorted(
-            (array for _, array in zarr.open_group(path, mode="r").arrays()), key=lambda a: -a.size
-        )
+        arrays = sorted((array for _, array in zarr.open_group(path, mode="r").arrays()), key=lambda a: -a.size)
         return [_as_picture(dask.array.from_zarr(array), "CYX") for array in arrays]
     # Xenium spreads its channels over files that name each other; without OME each file stands alone.
     with tifffile.TiffFile(path, is_ome=False) as file:
@@ -106,9 +102,7 @@ def _decoded(path: Path) -> _Strips:
 
 def _build(image: Any, destination: Path, keep_first: bool) -> Steps[None]:
     destination.parent.mkdir(parents=True, exist_ok=True)
-    for old in sorted(destination.parent.iterdir(), key=lambda folder: -folder.stat().st_mtime)[
-        _CACHED_SCANS:
-    ]:
+    for old in sorted(destination.parent.iterdir(), key=lambda folder: -folder.stat().st_mtime)[_CACHED_SCANS:]:
         shutil.rmtree(old, ignore_errors=True)
     height, width, *channels = image.shape
     n_levels = int(np.ceil(np.log2(max(height, width) / (_SMALL_SIDE // 2)))) + 1

@@ -77,16 +77,14 @@ def _choose(path: Path, options: ReadOptions, ask_bin_size: bool) -> Sequence[Sa
     samples = [] if options.coordinates else survey(path)
     if not samples:
         folder = path if path.is_dir() else path.parent
-        if any(
-            Sample("10x", home, "").find(*visium.SIGNS, *xenium.SIGNS) for home in folder.glob("outs")
-        ) or (not options.coordinates and Sample("10x", folder, "").find(*visium.SIGNS[2:], *xenium.SIGNS)):
+        if any(Sample("10x", home, "").find(*visium.SIGNS, *xenium.SIGNS) for home in folder.glob("outs")) or (
+            not options.coordinates and Sample("10x", folder, "").find(*visium.SIGNS[2:], *xenium.SIGNS)
+        ):
             raise InputError(
                 f"{folder.name} has no count matrix: add filtered_feature_bc_matrix.h5, "
                 "or cell_feature_matrix.h5 for Xenium."
             )
-        if is_table(path) or (
-            path.is_dir() and any(is_table(f) and holds_numbers(f) for f in path.iterdir())
-        ):
+        if is_table(path) or (path.is_dir() and any(is_table(f) and holds_numbers(f) for f in path.iterdir())):
             return [None]
         raise InputError(
             f"{path.name} is not a sample that napari-adept knows: open a Space Ranger, Xenium, MERSCOPE or "
@@ -104,9 +102,7 @@ def _choose(path: Path, options: ReadOptions, ask_bin_size: bool) -> Sequence[Sa
             raise ChoiceNeeded(f"{path.name} holds several samples.", "sample", [*by_name, ALL_SAMPLES])
         by_name = {options.sample: by_name[options.sample]}
     return [
-        visium.choose_bins(variants, options.bin_size, ask_bin_size)
-        if visium.bin_of(variants[0])
-        else variants[0]
+        visium.choose_bins(variants, options.bin_size, ask_bin_size) if visium.bin_of(variants[0]) else variants[0]
         for variants in by_name.values()
     ]
 
@@ -119,18 +115,14 @@ def _read_one(sample: Sample | None, path: Path, options: ReadOptions) -> Steps[
         case "AnnData":
             return read_h5ad(sample.matrix)
         case "SpatialData":
-            return (
-                yield from read_spatialdata(sample.matrix, options.sample if path == sample.matrix else None)
-            )
+            return (yield from read_spatialdata(sample.matrix, options.sample if path == sample.matrix else None))
         case "MERSCOPE":
             return (yield from read_merscope(sample))
         case "CosMx":
             return (yield from read_cosmx(sample))
         case "Stereo-seq":
             return (yield from read_stereoseq(sample, options.bin_size))
-    if "cell_feature_matrix" in str(sample.matrix.relative_to(sample.home)).lower() or sample.find(
-        *xenium.SIGNS
-    ):
+    if "cell_feature_matrix" in str(sample.matrix.relative_to(sample.home)).lower() or sample.find(*xenium.SIGNS):
         return (yield from xenium.read_xenium(sample))
     if visium.bin_of(sample) or sample.find(*visium.SIGNS) or (sample.home / "spatial").is_dir():
         return visium.read_visium(sample)

@@ -52,6 +52,4 @@ def write_regions(adata: AnnData, domains: Domains, section: str, members: np.nd
         }
         for code, outline in outlines(pixels, codes[placed], spacing(pixels)).items()
     ]
-    write_text(
-        path, json.dumps({"type": "FeatureCollection", FRAME_FIELD: FULL_RESOLUTION, "features": features})
-    )
+    write_text(path, json.dumps({"type": "FeatureCollection", FRAME_FIELD: FULL_RESOLUTION, "features": features}))

@@ -46,15 +46,13 @@ class Scan:
         )
 
 
-def load_scan(
-    path: Path, to_coordinates: np.ndarray | None = None, like: Picture | None = None
-) -> Steps[Scan]:
+def load_scan(path: Path, to_coordinates: np.ndarray | None = None, like: Picture | None = None) -> Steps[Scan]:
     """Without a matrix, a scan of the same shape as `like` covers the same area; else a pixel is one unit."""
     levels = yield from open_pyramid(path)
     if to_coordinates is None:
         to_coordinates = np.eye(3)
         ratios = np.divide(like.levels[0].shape[:2], levels[0].shape[:2]) if like else None
-        if like and ratios is not None and np.isclose(*ratios, rtol=0.01):
+        if like and ratios is not None and np.isclose(ratios[0], ratios[1], rtol=0.01):
             fitted = like.to_coordinates @ np.diag([ratios.mean(), ratios.mean(), 1])
             to_coordinates = to_coordinates if np.allclose(fitted, to_coordinates, atol=0.005) else fitted
     return Scan(path, to_coordinates, Picture(levels, to_coordinates).overview(_OVERVIEW_SIDE))

@@ -28,9 +28,7 @@ def read_stereoseq(sample: Sample, bin_size: int | str | None) -> Steps[AnnData]
     header = pd.DataFrame([range(layout.width)], columns=[name.lower() for name in layout.header])
     by_cell = "cellid" in header and bin_size in (None, "cells")
     if not by_cell and not (str(bin_size or _DEFAULT_BIN_UM).isdigit() and int(bin_size or _DEFAULT_BIN_UM)):
-        raise InputError(
-            f"bin_size cannot be {bin_size!r} for {path.name}: give a whole number of micrometres."
-        )
+        raise InputError(f"bin_size cannot be {bin_size!r} for {path.name}: give a whole number of micrometres.")
     side = 0 if by_cell else round(int(bin_size or _DEFAULT_BIN_UM) / _POINT_UM)
     wanted = (
         ("geneID", "geneName"),
@@ -74,8 +72,6 @@ def read_stereoseq(sample: Sample, bin_size: int | str | None) -> Steps[AnnData]
     adata = counts_table(counts, ids, [names[gene] or gene for gene in genes], path)
     adata.var["gene_ids"], adata.obsm[keys.SPATIAL] = list(genes), xy
     size = "cells" if by_cell else f"{side * _POINT_UM:g}"
-    set_source(
-        adata, platform=f"Stereo-seq, {size}{'' if by_cell else ' µm bins'}", options={"bin_size": size}
-    )
+    set_source(adata, platform=f"Stereo-seq, {size}{'' if by_cell else ' µm bins'}", options={"bin_size": size})
     update_library(adata, sample.name, scalefactors={"microns_per_pixel": _POINT_UM})
     return adata

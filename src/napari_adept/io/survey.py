@@ -70,9 +70,7 @@ class Sample:
         files = [path for folder in folders for path in sorted(folder.iterdir()) if _is_visible_file(path)]
         ours = [path for path in files if self.home not in path.parents or self.owns(path)]
         ours.sort(key=lambda path: not path.name.lower().startswith(self.prefix.lower()))
-        matching = (
-            path for ending in endings for path in ours if re.search(f"(?:{ending})$", plain_name(path))
-        )
+        matching = (path for ending in endings for path in ours if re.search(f"(?:{ending})$", plain_name(path)))
         return next(matching, None)
 
     def require(self, usual_name: str, *endings: str) -> Path:
@@ -100,13 +98,9 @@ def survey(path: Path) -> list[Sample]:
     if not samples and path.is_dir():
         samples = list(found.values())
     for sample in samples:
-        sample.rivals = [
-            other.prefix for other in samples if other.home == sample.home and other is not sample
-        ]
+        sample.rivals = [other.prefix for other in samples if other.home == sample.home and other is not sample]
     if exact := [sample for sample in samples if any(path in (m, m.parent) for m in sample.matrices)]:
-        return (
-            exact if path.is_file() or all(sample.home != path for sample in exact) else _near(samples, path)
-        )
+        return exact if path.is_file() or all(sample.home != path for sample in exact) else _near(samples, path)
     return _near(samples, path)
 
 

@@ -61,9 +61,7 @@ def find_layout(path: Path) -> Layout:
     # Decimal commas and spaces in labels also split rows evenly, so the rarer separators win ties.
     separator, rows = max(options, key=lambda option: (_evenness(option[1]), " ,|;\t".index(option[0])))
     if not rows:
-        raise InputError(
-            f"{path.name} is not a table with two or more columns: check that it is the right file."
-        )
+        raise InputError(f"{path.name} is not a table with two or more columns: check that it is the right file.")
     filled_width = {line: max(i + 1 for i, field in enumerate(row) if field) for line, row in rows.items()}
     usual = Counter(reversed(filled_width.values())).most_common(1)[0][0]
     first_line = next(line for line, width in filled_width.items() if width >= usual - _lacks_id(rows, line))
@@ -75,9 +73,7 @@ def _filled_rows(lines: list[str], separator: str) -> dict[int, list[str]]:
     """By line number, the rows that are neither blank, a comment nor a title."""
     rows = {}
     for number, line in enumerate(lines):
-        fields = [
-            field.strip() for field in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        ]
+        fields = [field.strip() for field in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
         if any(fields[1:]) and not line.startswith("#"):
             rows[number] = fields
     return rows
@@ -144,9 +140,7 @@ def numbers(values: pd.Series, path: Path) -> np.ndarray:
     unread = text[parsed.isna()]
     unread = unread[~unread.str.lower().isin(["", "na", "nan"])]
     if len(unread):
-        raise InputError(
-            f"{path.name} has {values[unread.index].iloc[0]!r} where a number belongs: correct it."
-        )
+        raise InputError(f"{path.name} has {values[unread.index].iloc[0]!r} where a number belongs: correct it.")
     return parsed.to_numpy(np.float64)
 
 

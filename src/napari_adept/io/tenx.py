@@ -48,9 +48,7 @@ def _read_hdf5(path: Path) -> AnnData:
         counts.check_format()
         fields = ("features/id", "features/name", "features/feature_type", "features/genome")
         columns = [
-            group[name]
-            for name in (fields if "features" in group else ("genes", "gene_names"))
-            if name in group
+            group[name] for name in (fields if "features" in group else ("genes", "gene_names")) if name in group
         ]
         return _assemble(counts, group["barcodes"][:], [as_text(values[:]) for values in columns])
 
@@ -79,9 +77,7 @@ def _list_beside(matrix: Path, *kinds: str) -> pd.DataFrame:
     raise InputError(f"{matrix.name} has no {kinds[0]}.tsv beside it: put that file in the same folder.")
 
 
-def _assemble(
-    counts: sparse.csr_matrix, barcodes: np.ndarray | pd.Series, features: list[pd.Index]
-) -> AnnData:
+def _assemble(counts: sparse.csr_matrix, barcodes: np.ndarray | pd.Series, features: list[pd.Index]) -> AnnData:
     ids, names, *more = features
     columns = {"gene_ids": ids, "feature_types": GENE_FEATURE, **dict(zip(("feature_types", "genome"), more))}
     var = pd.DataFrame(columns, index=make_index_unique(names))

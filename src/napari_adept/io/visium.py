@@ -46,8 +46,7 @@ def choose_bins(variants: list[Sample], bin_size: int | str | None, ask: bool) -
     if (chosen := str(bin_size).split()[0]) in by_size:
         return by_size[chosen]
     offers = [
-        f"{size}{'' if size == CELLS else ' µm bins'} ({count_barcodes(by_size[size].matrix):,})"
-        for size in sizes
+        f"{size}{'' if size == CELLS else ' µm bins'} ({count_barcodes(by_size[size].matrix):,})" for size in sizes
     ]
     raise ChoiceNeeded("Which bin size should be opened?", "bin_size", offers)
 
@@ -55,9 +54,7 @@ def choose_bins(variants: list[Sample], bin_size: int | str | None, ask: bool) -
 def read_visium(sample: Sample) -> AnnData:
     size = bin_of(sample)
     # HD links its images into each bin folder, and the links break when the folder is copied.
-    shared = (
-        [folder / "spatial" for folder in sample.home.parents[: 1 if size == CELLS else 2]] if size else []
-    )
+    shared = [folder / "spatial" for folder in sample.home.parents[: 1 if size == CELLS else 2]] if size else []
     with TemporaryDirectory() as unpacked:
         if not sample.find(*POSITIONS) and (archive := sample.find(_ARCHIVE)):
             with reading(archive, "an archive"):
@@ -79,15 +76,9 @@ def _read_spots(sample: Sample) -> AnnData:
     details = pd.DataFrame({name: numbers(table[name], path) for name in _COLUMNS[1:4] if name in table})
     adata = place(adata, column(table, path, "barcode", ""), xy, path, details.fillna(0).astype(np.int64))
     is_filtered = "filtered_" in str(sample.matrix.relative_to(sample.home)).lower()
-    if (
-        not is_filtered
-        and "in_tissue" in adata.obs
-        and (n_off := int((adata.obs["in_tissue"] == 0).sum())) > 0
-    ):
+    if not is_filtered and "in_tissue" in adata.obs and (n_off := int((adata.obs["in_tissue"] == 0).sum())) > 0:
         if n_off == adata.n_obs:
-            raise InputError(
-                f"{path.name} marks no spot as on the tissue: check that it belongs to this sample."
-            )
+            raise InputError(f"{path.name} marks no spot as on the tissue: check that it belongs to this sample.")
         adata = adata[adata.obs["in_tissue"] != 0].copy()
         add_note(adata, f"{n_off:,} spots off the tissue were left out.")
     return adata
@@ -100,9 +91,7 @@ def _read_positions(path: Path) -> pd.DataFrame:
     if re.search("[a-z]", rows.iloc[0, -1], re.IGNORECASE):
         return with_header(rows).rename(columns=lambda name: name.lower().replace(" ", "_"))
     if rows.shape[1] != len(_COLUMNS):
-        raise InputError(
-            f"{path.name} has {rows.shape[1]} columns where Space Ranger writes 6: use its original."
-        )
+        raise InputError(f"{path.name} has {rows.shape[1]} columns where Space Ranger writes 6: use its original.")
     return rows.set_axis(_COLUMNS, axis=1)
 
 
@@ -125,9 +114,7 @@ def _add_images(adata: AnnData, sample: Sample, own_factors: Path | None) -> Non
     factors, images = {}, {}
     if path := own_factors or sample.find(r"scalefactors_json\.json"):
         with reading(path, "JSON"), open_binary(path) as stream:
-            factors = {
-                name: value for name, value in json.load(stream).items() if isinstance(value, int | float)
-            }
+            factors = {name: value for name, value in json.load(stream).items() if isinstance(value, int | float)}
     for resolution in ("hires", "lowres"):
         path = sample.find(rf"tissue_{resolution}_image\.(png|jpe?g)")
         if path and f"tissue_{resolution}_scalef" in factors:

@@ -7,6 +7,7 @@ from matplotlib import colormaps
 from matplotlib.colors import to_rgba_array
 
 from napari_adept.data.domains import NO_DOMAIN_COLOR, Domains
+from napari_adept.layers.names import inert
 
 VALUE = "value"
 _TOP_QUANTILE = 0.995
@@ -83,8 +84,3 @@ def shared_limits(*series: np.ndarray) -> tuple[float, float]:
         if len(values)
     ]
     return 0.0, float(max(tops, default=0)) or 1.0
-
-
-def inert(text: str) -> str:
-    """napari's own labels would take "<b>" as markup. An invisible joiner after the bracket prevents that."""
-    return text.replace("<", "<\u2060")

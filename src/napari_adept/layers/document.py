@@ -18,12 +18,18 @@ from napari_adept.data.space import coordinates, find_coordinates, sample_name
 from napari_adept.io.scans import sharpest_picture
 from napari_adept.layers.colouring import Colouring
 from napari_adept.layers.layer_data import LayerData, picture_data, points_data, raster_data
+from napari_adept.layers.names import (
+    DOCUMENT,
+    DOMAINS,
+    DOMAINS_TITLE,
+    OVERVIEW,
+    PICTURE,
+    ROLE,
+    SPOTS,
+)
 from napari_adept.layers.tissue import Tissue
 from napari_adept.progress import Progress, Steps
 
-DOCUMENT, ROLE = "napari_adept", "napari_adept_role"
-SPOTS, DOMAINS, PICTURE, OVERVIEW = "spots", "domains", "picture ", " overview"
-DOMAINS_TITLE = "ADEPT domains"
 _SPOT_COLOR = "#0072b2b0"
 
 
@@ -118,11 +124,7 @@ class Document:
     def spot_layers(self, role: str, colouring: Colouring) -> list[LayerData]:
         """A large sample starts as an overview image, and as a single point that carries the colour bar."""
         rows = self.tissue.placed[:1] if self.tissue.is_large else self.tissue.placed
-        overview = (
-            [self.tagged(raster_data(self.tissue, colouring), role + OVERVIEW)]
-            if self.tissue.is_large
-            else []
-        )
+        overview = [self.tagged(raster_data(self.tissue, colouring), role + OVERVIEW)] if self.tissue.is_large else []
         return [*overview, self.tagged(points_data(self.tissue, colouring, self.adata.obs_names, rows), role)]
 
     def opening_colouring(self) -> tuple[str, Colouring]:

@@ -5,12 +5,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from napari_adept.layers.colouring import Colouring, shared_limits
+from napari_adept.layers.names import (
+    IMPUTED,
+    MEASURED,
+    PAPER_IMPUTED,
+)
 from napari_adept.sae_impute.model import SaeModel
 
 if TYPE_CHECKING:
     from napari_adept.layers.document import Document
 
-MEASURED, IMPUTED, PAPER_IMPUTED = "measured", "imputed", "imputed by Eq. 7"
 _METHODS = {IMPUTED: "denoised", PAPER_IMPUTED: "eq7"}
 
 
@@ -47,6 +51,6 @@ def sae_colourings(document: "Document", gene: str, with_dropouts: bool) -> dict
     if with_dropouts:
         chance = model.dropout_chance(counts, position)[:, 0]
         panels["sae dropout"] = Colouring.of_values(
-            f"{name} (dropout chance)", chance, limits=(0, 1), colormap="magma"
+            f"{name} (dropout chance)", chance, limits=(0, 1), colormap="plasma"
         )
     return panels

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from napari_adept.data.pictures import Picture
-from napari_adept.layers.colouring import VALUE, Colouring, inert
+from napari_adept.layers.colouring import VALUE, Colouring
+from napari_adept.layers.names import inert
 from napari_adept.layers.tissue import Tissue
 
 LayerData = tuple[Any, dict[str, Any], str]
@@ -44,6 +45,8 @@ def points_data(tissue: Tissue, colouring: Colouring, barcodes: pd.Index, rows: 
         "scale": (tissue.world_scale,) * 2,
         "units": units(tissue),
         "border_width": 0,
+        # napari gives a point that it enlarges to its smallest size a grey border.
+        "canvas_size_limits": (0, 10_000),
         "shown": True if colouring.shown is None else colouring.shown[rows],
     }
     if colouring.values is None:

@@ -12,15 +12,26 @@ from napari.layers import Layer
 
 from napari_adept.data import keys
 from napari_adept.data.source import set_source, source
-from napari_adept.layers.colouring import Colouring, inert
-from napari_adept.layers.document import DOCUMENT, DOMAINS, OVERVIEW, PICTURE, ROLE, SPOTS, Document
+from napari_adept.layers.colouring import Colouring
+from napari_adept.layers.document import Document
 from napari_adept.layers.genes import gene_colouring, sae_colourings
 from napari_adept.layers.layer_data import LayerData, overview_name, point_features, units
-from napari_adept.layers.tissue import MOST_POINTS, corners
+from napari_adept.layers.names import (
+    CAPTIONS,
+    DOCUMENT,
+    DOMAINS,
+    LASSO,
+    OVERVIEW,
+    PICTURE,
+    ROLE,
+    SELECTION,
+    SPOTS,
+    inert,
+)
+from napari_adept.layers.tissue import MOST_POINTS
 
-SELECTION, LASSO, CAPTIONS = "selection", "lasso", "captions"
 _VALUES = "values"
-_PANEL_GAP = 1.08
+_PANEL_GAP = 1.15
 _VIEW_MARGIN = 1.3
 _SELECTED_COLOR = "#ff00c8"
 
@@ -55,12 +66,13 @@ class Stage:
 
     def clear_the_way(self) -> None:
         """Hide other samples, and set the overlays for this one."""
-        for layer in self.viewer.layers:
-            if layer.metadata.get(DOCUMENT, self.document) is not self.document:
+        ours = [layer for layer in self.viewer.layers if DOCUMENT in layer.metadata]
+        # napari drops the scale bar's unit unless every layer has the same, hidden ones too.
+        for layer in ours:
+            layer.units = units(self.document.tissue)
+        for layer in ours:
+            if layer.metadata[DOCUMENT] is not self.document and layer.visible:
                 layer.visible = False
-            if DOCUMENT in layer.metadata:
-                # napari drops the scale bar's unit unless every layer has the same, hidden ones too.
-                layer.units = units(self.document.tissue)
         overlays = self.viewer.canvas.overlays
         overlays.scale_bar.visible, overlays.scale_bar.box = self.document.tissue.microns is not None, True
         overlays.text.visible, self.viewer.tooltip.visible = False, True
@@ -69,14 +81,14 @@ class Stage:
         self.clear_the_way()
         for layer in self.layers:
             role = layer.metadata.get(ROLE, "")
-            if role.startswith(PICTURE) or role.removesuffix(OVERVIEW) in self._showing:
+            if (role.startswith(PICTURE) and len(self._showing) == 1) or role.removesuffix(OVERVIEW) in self._showing:
                 layer.visible = True
         self._caption()
         self.fit()
 
     def fit(self) -> None:
         if visible := [layer for layer in self.layers if layer.visible]:
-            self.viewer.fit_to_view(layers=visible)
+            self.viewer.fit_to_view(layers=visible, margin=0.05 if len(self._showing) == 1 else 0.2)
         self.follow_camera()
 
     def show_domains(self) -> None:
@@ -111,8 +123,11 @@ class Stage:
         if len(colourings) > 1:
             self._zoomed_rows = None
         for layer in self.layers:
-            role = layer.metadata.get(ROLE, PICTURE).removesuffix(OVERVIEW)
-            if role not in (*colourings, SELECTION, LASSO) and not role.startswith(PICTURE) and layer.visible:
+            role = layer.metadata.get(ROLE, "").removesuffix(OVERVIEW)
+            if role.startswith(PICTURE):
+                if rearranged:  # an image under one panel only would make them hard to compare
+                    layer.visible = len(colourings) == 1
+            elif role not in (*colourings, SELECTION, LASSO) and layer.visible:
                 layer.visible = False
         for panel, (role, colouring) in enumerate(colourings.items()):
             self._draw(role, colouring, panel)
@@ -179,12 +194,9 @@ class Stage:
             self.viewer.layers.move(self.viewer.layers.index(layer), len(self.viewer.layers))
 
     def _panel_shift(self, panel: int) -> np.ndarray:
-        """In world (y, x), clear of the first panel's image."""
+        """In world (y, x). Panels stand two to a row."""
         tissue = self.document.tissue
-        right = max([tissue.box[1, 0], *(corners(picture)[:, 0].max() for picture in tissue.pictures())])
-        width = np.ptp(tissue.box[:, 0])
-        shift = (right - tissue.box[1, 0] + panel * width * _PANEL_GAP) if panel else 0
-        return np.array([0, shift * tissue.world_scale])
+        return np.array(divmod(panel, 2)) * np.ptp(tissue.box, axis=0)[::-1] * _PANEL_GAP * tissue.world_scale
 
     def _draw(self, role: str, colouring: Colouring, panel: int, as_points: bool = True) -> None:
         tissue, shift = self.document.tissue, self._panel_shift(panel)
@@ -207,7 +219,8 @@ class Stage:
             self._refill(points, colouring, rows)
         if not np.array_equal(points.translate, shift):
             points.translate = shift
-        if colouring.values is not None and not points.face_colorbar.visible:
+        if colouring.values is not None and panel != 1 and not points.face_colorbar.visible:
+            points.face_colorbar.position = "bottom_right" if panel else "top_right"
             points.face_colorbar.visible = points.face_colorbar.box = True
         if not points.visible:
             points.visible = True
@@ -231,18 +244,15 @@ class Stage:
 
     def _caption(self) -> None:
         colourings, text = list(self._showing.values()), self.viewer.canvas.overlays.text
-        text.visible, text.box, text.font_size = bool(colourings[0].unit), True, 12
-        text.text = (
-            f"{colourings[0].title}: {colourings[0].unit}" if len(colourings) == 1 else colourings[0].unit
-        )
+        text.visible, text.box, text.font_size = bool(colourings[0].unit) and len(colourings) == 1, True, 10
+        text.position = "top_left"
+        text.text = f"{colourings[0].title}: {colourings[0].unit}"
         tissue = self.document.tissue
         if len(colourings) > 1:
-            above = np.array([tissue.box[0, 1] - 0.04 * np.ptp(tissue.box[:, 0]), tissue.box[:, 0].mean()])
-            places = [
-                above * tissue.world_scale + self._panel_shift(panel) for panel in range(len(colourings))
-            ]
+            above = np.array([tissue.box[0, 1] - 0.05 * np.ptp(tissue.box[:, 1]), tissue.box[:, 0].mean()])
+            places = [above * tissue.world_scale + self._panel_shift(panel) for panel in range(len(colourings))]
             titles = [colouring.title for colouring in colourings]
-            style = {"string": titles, "color": "#e69f00", "size": 11}
+            style = {"string": titles, "color": "#e69f00", "size": 9}
             options = {
                 "name": "Captions",
                 "text": style,

@@ -51,30 +51,25 @@ class Tissue:
         self.placed = np.flatnonzero(np.isfinite(self.xy).all(axis=1))
         self.sections: list[Section] = []
         grouping = sections(adata, find_sample_key(adata) if self.is_spatial else None)
-        members = [
-            self.placed[grouping.codes[self.placed] == code] for code in range(len(grouping.categories))
-        ]
+        members = [self.placed[grouping.codes[self.placed] == code] for code in range(len(grouping.categories))]
         shown = [(name, rows) for name, rows in zip(grouping.categories, members) if len(rows)]
         sizes = [self._sizes(name, self.xy[rows]) for name, rows in shown] or [(1.0, None)]
         self.diameter: float = sizes[0][0]
         self.microns: float | None = sizes[0][1] if all(microns for _, microns in sizes) else None
         """The length of one unit, where it is known."""
         zooms = [
-            microns / self.microns if microns and self.microns else self.diameter / size
-            for size, microns in sizes
+            microns / self.microns if microns and self.microns else self.diameter / size for size, microns in sizes
         ]
         self._lay_out(shown, zooms)
 
     def _sizes(self, name: str, xy: np.ndarray) -> tuple[float, float | None]:
         if not self.is_spatial:
-            return float(np.ptp(xy)) / np.clip(2 * np.sqrt(len(xy)), 60, 600) or 1.0, None
+            return float(np.ptp(xy)) / np.clip(1.3 * np.sqrt(len(xy)), 40, 600) or 1.0, None
         factors, gaps = library(self._adata, name).get("scalefactors", {}), spacing(xy)
         microns = factors.get("microns_per_pixel")
         if not microns and "fiducial_diameter_fullres" in factors and gaps.on_grid:
             microns = _VISIUM_PITCH_UM / gaps.distance
-        return float(
-            factors.get("spot_diameter_fullres") or gaps.distance * (0.85 if gaps.on_grid else 1.1)
-        ), microns
+        return float(factors.get("spot_diameter_fullres") or gaps.distance * (0.85 if gaps.on_grid else 1.1)), microns
 
     def _lay_out(self, shown: list[tuple[str, np.ndarray]], zooms: list[float]) -> None:
         boxes = []
@@ -88,9 +83,7 @@ class Tissue:
             shift = np.array(divmod(index, n_columns)[::-1]) * cell + boxes[0][0] - boxes[index][0]
             self.xy[rows] = self.xy[rows] * zoom + shift
             to_canvas = np.array([[zoom, 0, shift[0]], [0, zoom, shift[1]], [0, 0, 1]])
-            self.sections.append(
-                Section(name, to_canvas, np.array([self.xy[rows].min(0), self.xy[rows].max(0)]))
-            )
+            self.sections.append(Section(name, to_canvas, np.array([self.xy[rows].min(0), self.xy[rows].max(0)])))
 
     def _own_picture(self, name: str) -> Picture | None:
         return stored_picture(library(self._adata, name)) if self.is_spatial else None
@@ -101,9 +94,7 @@ class Tissue:
         return Picture(aligned.levels, section.to_canvas @ aligned.to_coordinates)
 
     def pictures(self) -> list[Picture]:
-        return [
-            self.place(each, picture) for each in self.sections if (picture := self._own_picture(each.name))
-        ]
+        return [self.place(each, picture) for each in self.sections if (picture := self._own_picture(each.name))]
 
     @property
     def yx(self) -> np.ndarray:
@@ -130,10 +121,7 @@ class Tissue:
     def raster(self) -> Raster:
         extent = np.ptp(self.box, axis=0)
         pixel = max(np.sqrt(extent.prod() / _RASTER_PIXELS), extent.max() / 8000, self.diameter / 4)
-        grid = (
-            np.indices(np.ceil(extent[::-1] / pixel).astype(int)).transpose(1, 2, 0) * pixel
-            + self.box[0, ::-1]
-        )
+        grid = np.indices(np.ceil(extent[::-1] / pixel).astype(int)).transpose(1, 2, 0) * pixel + self.box[0, ::-1]
         tree = KDTree(self.yx[self.placed], balanced_tree=False)
         nearest = tree.query(grid, distance_upper_bound=0.85 * max(self.diameter, pixel), workers=-1)[1]
         return Raster(np.append(self.placed, -1).astype(np.int32)[nearest], self.box[0, ::-1], float(pixel))
@@ -141,6 +129,4 @@ class Tissue:
 
 def corners(picture: Picture) -> np.ndarray:
     height, width = picture.levels[0].shape[:2]
-    return (
-        np.array([[0, 0, 1], [width, 0, 1], [0, height, 1], [width, height, 1]]) @ picture.to_coordinates.T
-    )[:, :2]
+    return (np.array([[0, 0, 1], [width, 0, 1], [0, height, 1], [width, height, 1]]) @ picture.to_coordinates.T)[:, :2]

@@ -17,11 +17,7 @@ def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list["Layer
 
     first = Path(path if isinstance(path, str) else path[0])
     has_tables = first.is_dir() and any(map(is_table, first.iterdir()))
-    return (
-        read_layers
-        if first.is_file() or has_tables or (first / "spatial").is_dir() or survey(first)
-        else None
-    )
+    return read_layers if first.is_file() or has_tables or (first / "spatial").is_dir() or survey(first) else None
 
 
 def read_layers(path: str | list[str]) -> list["LayerData"]:

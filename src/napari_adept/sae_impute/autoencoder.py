@@ -25,9 +25,7 @@ class Guide:
     regression: Regression
 
     def fill(self, values: Tensor, predictors: Tensor | None = None) -> Tensor:
-        return self.regression.predict(
-            values if predictors is None else predictors
-        ) * self.test.likely_dropouts(values)
+        return self.regression.predict(values if predictors is None else predictors) * self.test.likely_dropouts(values)
 
 
 @dataclass(frozen=True)
@@ -61,9 +59,7 @@ class Autoencoder(nn.Module):
         self.hidden_bias = nn.Parameter(torch.zeros(width))
         self.decoder = nn.Parameter(torch.zeros(width, n_genes))
         non_zero_means = inputs.sum(dim=0) / (inputs > 0).sum(dim=0).clamp(min=1)
-        self.output_bias = nn.Parameter(
-            non_zero_means if is_paper else (data.counts.mean(dim=0) + 1e-4).log()
-        )
+        self.output_bias = nn.Parameter(non_zero_means if is_paper else (data.counts.mean(dim=0) + 1e-4).log())
         # Learned from zero: the regression and the neighbours count as far as they predict hidden genes.
         self.guide_weight = nn.Parameter(torch.tensor(float(is_paper)), requires_grad=not is_paper)
         self.neighbour_weight = nn.Parameter(torch.zeros(width))
@@ -105,9 +101,7 @@ def train(data: TrainingData, params: SaeParameters, device: str) -> Steps[tuple
         ([model.decoder], 3.0),
         ([model.neighbour_weight], 10.0),
     ]
-    optimiser = torch.optim.Adam(
-        [{"params": group, "lr": params.learning_rate * factor} for group, factor in groups]
-    )
+    optimiser = torch.optim.Adam([{"params": group, "lr": params.learning_rate * factor} for group, factor in groups])
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, params.steps)
     losses: list[float] = []
     for step in range(params.steps):
@@ -123,9 +117,7 @@ def train(data: TrainingData, params: SaeParameters, device: str) -> Steps[tuple
                 fill = data.guide.fill(values, torch.where(hidden, model.means.cpu(), values))
                 near = None if data.neighbour_values is None else data.neighbour_values[batch].to(device)
                 inputs = (tensor.to(device) for tensor in (data.counts[batch], values, fill))
-                loss = model.hidden_gene_loss(
-                    next(inputs), next(inputs), next(inputs), near, hidden.to(device)
-                )
+                loss = model.hidden_gene_loss(next(inputs), next(inputs), next(inputs), near, hidden.to(device))
             optimiser.zero_grad()
             loss.backward()
         optimiser.step()

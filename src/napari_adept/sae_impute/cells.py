@@ -34,9 +34,7 @@ def split_cells(expression: Expression, random: np.random.Generator) -> Cells:
         )
     filled = np.flatnonzero(expression.depth > 0)
     if len(filled) < _FEWEST_CELLS or len(expression.genes) < 2:
-        raise InputError(
-            f"SAE-Impute needs two or more genes, and {_FEWEST_CELLS} or more cells with counts."
-        )
+        raise InputError(f"SAE-Impute needs two or more genes, and {_FEWEST_CELLS} or more cells with counts.")
     rows = np.sort(random.permutation(filled)[: min(_MOST_CELLS, _MOST_ENTRIES // len(expression.genes))])
     order = random.permutation(len(rows))
     rows, measured = rows[order], expression.rows(rows)[order]

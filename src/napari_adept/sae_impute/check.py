@@ -17,7 +17,9 @@ def check_on_hidden_counts(model: SaeModel, cells: Cells) -> Steps[dict[str, flo
     """Nats per hidden molecule, above giving every cell the average profile. `model` is of `cells` only."""
     average = (cells.counts.sum(axis=0) + 0.5) / (cells.counts.sum() + 0.5 * cells.counts.shape[1])
     n_cells, step = min(len(cells.rows), _MOST_CELLS), max(1, _BLOCK_ENTRIES // cells.counts.shape[1])
-    imputed, measured, weights = [], [], []
+    imputed: list[np.ndarray] = []
+    measured: list[np.ndarray] = []
+    weights = []
     for start in range(0, n_cells, step):
         yield Progress("Checking against hidden counts", start, n_cells)
         rows = slice(start, start + step)
@@ -30,9 +32,7 @@ def check_on_hidden_counts(model: SaeModel, cells: Cells) -> Steps[dict[str, flo
     molecules = np.concatenate(weights).astype(np.float64)
 
     def gain(ratios: list[np.ndarray], blend: float) -> float:
-        return float(
-            molecules @ np.log((1 - blend) * np.concatenate(ratios) + blend) / max(1, molecules.sum())
-        )
+        return float(molecules @ np.log((1 - blend) * np.concatenate(ratios) + blend) / max(1, molecules.sum()))
 
     return {
         "hidden_molecules": float(molecules.sum()),

@@ -45,9 +45,7 @@ class _Block:
         return _Block(self.counts[genes], self.own[genes], self.loadings[genes], self.basis)
 
 
-def fit_gene_models(
-    cells: Cells, basis: Tensor, loadings: Tensor, gene_means: np.ndarray
-) -> Steps[GeneModels]:
+def fit_gene_models(cells: Cells, basis: Tensor, loadings: Tensor, gene_means: np.ndarray) -> Steps[GeneModels]:
     """`basis` is cells x width, white when weighted by depth; `loadings` is how each gene moves it."""
     sizes, by_gene = torch.from_numpy(cells.size_factors), cells.counts.T.tocsr()
     groups = torch.arange(by_gene.shape[0]).split(max(1, _BLOCK_ENTRIES // len(sizes)))
@@ -101,9 +99,7 @@ def _penalties(scores: Tensor, variances: Tensor, totals: Tensor, n_cells: int) 
         by_gene = _PRIOR_SCALES @ posterior
         signal = (by_gene * information)[:, None]
         weights = signal / (1 + by_direction * signal).square()
-        by_direction = (
-            (weights * (surprise - 1)).sum(dim=0) / ((weights * signal).sum(dim=0) + 1e-12)
-        ).clamp(min=1e-5)
+        by_direction = ((weights * (surprise - 1)).sum(dim=0) / ((weights * signal).sum(dim=0) + 1e-12)).clamp(min=1e-5)
     return _CAUTION * (noise / totals)[:, None] / (torch.outer(by_gene, by_direction) + 1e-12)
 
 
@@ -119,19 +115,13 @@ def _poisson_slopes(block: _Block, sizes: Tensor, penalties: Tensor) -> Tensor:
         scaled = gradient / (expected @ squared_basis + penalties)
         gain = (gradient * scaled).sum(dim=1, keepdim=True)
         direction = (
-            scaled
-            + ((gain - (last_gradient * scaled).sum(dim=1, keepdim=True)) / last_gain).clamp(min=0)
-            * direction
+            scaled + ((gain - (last_gradient * scaled).sum(dim=1, keepdim=True)) / last_gain).clamp(min=0) * direction
         )
         change = block.forward(direction)
         change -= torch.linalg.vecdot(expected, change)[:, None] / totals
-        curvature = torch.linalg.vecdot(expected.mul_(change), change) + (penalties * direction.square()).sum(
-            dim=1
-        )
+        curvature = torch.linalg.vecdot(expected.mul_(change), change) + (penalties * direction.square()).sum(dim=1)
         limit = _LARGEST_STEP / (change.amax(dim=1) + 1e-9)
-        step = torch.minimum((gradient * direction).sum(dim=1) / (curvature + 1e-12), limit).clamp(min=0)[
-            :, None
-        ]
+        step = torch.minimum((gradient * direction).sum(dim=1) / (curvature + 1e-12), limit).clamp(min=0)[:, None]
         slopes[active] += step * direction
         log_rates.addcmul_(change, step)
         last_gradient, last_gain = gradient, gain + 1e-12
@@ -143,7 +133,5 @@ def _poisson_slopes(block: _Block, sizes: Tensor, penalties: Tensor) -> Tensor:
                 block.only(going),
                 (active, totals, log_rates, penalties, direction, last_gradient, last_gain),
             )
-            active, totals, log_rates, penalties, direction, last_gradient, last_gain = (
-                t[going] for t in state
-            )
+            active, totals, log_rates, penalties, direction, last_gradient, last_gain = (t[going] for t in state)
     return slopes

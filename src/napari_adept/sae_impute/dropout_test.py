@@ -25,9 +25,7 @@ class DropoutTest:
         return ~is_zero | (is_zero.sum(dim=1, keepdim=True) >= self.trusted_from)
 
 
-def tails(
-    gene_zeros: np.ndarray, cell_zeros: np.ndarray, n_cells: int, n_genes: int, upper: bool
-) -> np.ndarray:
+def tails(gene_zeros: np.ndarray, cell_zeros: np.ndarray, n_cells: int, n_genes: int, upper: bool) -> np.ndarray:
     shape = n_cells + n_genes - 1, gene_zeros + cell_zeros - 1, n_cells - 1
     return hypergeom.sf(gene_zeros - 2, *shape) if upper else hypergeom.cdf(gene_zeros - 1, *shape)
 

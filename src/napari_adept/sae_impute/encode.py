@@ -67,9 +67,7 @@ def encode_all(network: Autoencoder, guide: Guide, inputs: Inputs) -> Steps[Tens
     step, plain, guided = max(1, _CHUNK_ENTRIES // n_genes), [], []
     for start in range(0, n_cells, step):
         yield Progress("Encoding the cells", start, n_cells)
-        values = log_normalised(
-            dense(inputs.counts[start : start + step]), inputs.size_factors[start : start + step]
-        )
+        values = log_normalised(dense(inputs.counts[start : start + step]), inputs.size_factors[start : start + step])
         plain.append(values @ encoder - network.means @ encoder)
         guided.append(guide.fill(values) @ encoder)
     own = torch.cat(plain)
@@ -88,14 +86,10 @@ class Whitening:
     def fit(cls, code: Tensor, cells: Cells, network: Autoencoder) -> "Whitening":
         weights = torch.from_numpy(cells.size_factors / cells.size_factors.sum())
         centre = weights @ code
-        variances, directions = torch.linalg.eigh(
-            ((code - centre).T * weights).double() @ (code - centre).double()
-        )
+        variances, directions = torch.linalg.eigh(((code - centre).T * weights).double() @ (code - centre).double())
         spreads = variances.clamp(min=variances.max() * 1e-4 + 1e-12).sqrt()
         effects = (directions * spreads).T.float() @ network.decoder
-        by_use = torch.linalg.eigh(((effects * network.output_bias.exp().clamp(max=1)) @ effects.T).double())[
-            1
-        ].flip(1)
+        by_use = torch.linalg.eigh(((effects * network.output_bias.exp().clamp(max=1)) @ effects.T).double())[1].flip(1)
         return cls(centre, (directions / spreads @ by_use).float())
 
     def apply(self, code: Tensor) -> Tensor:

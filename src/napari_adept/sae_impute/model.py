@@ -10,9 +10,7 @@ from anndata import AnnData
 from napari_adept.data import keys
 from napari_adept.data.source import saved_record
 from napari_adept.errors import InputError
-
-DEEPER = 10
-"""A zero is a dropout if sequencing this many times deeper would have found the gene."""
+from napari_adept.sae_impute.params import DEEPER
 
 
 @dataclass(frozen=True)
@@ -67,9 +65,7 @@ class SaeModel:
         return np.exp(log_rates.clip(max=20), out=log_rates) * sizes
 
     def of_cells(self, rows: np.ndarray | slice) -> "SaeModel":
-        return replace(
-            self, embedding=self.embedding[rows], size_factors=self.size_factors[rows], cell_zeros=None
-        )
+        return replace(self, embedding=self.embedding[rows], size_factors=self.size_factors[rows], cell_zeros=None)
 
     def most_patterned_gene(self) -> str:
         """A good first gene to look at: it differs much between cells, and is often detected."""

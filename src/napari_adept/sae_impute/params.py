@@ -7,6 +7,9 @@ from pydantic import Field
 
 from napari_adept.data.parameters import Parameters
 
+DEEPER = 10
+"""A zero is a dropout if sequencing this many times deeper would have found the gene."""
+
 
 class SaeParameters(Parameters):
     paper_values: ClassVar[Mapping[str, Any]] = {
@@ -40,8 +43,6 @@ class SaeParameters(Parameters):
     predictors: int = Field(
         10, ge=1, le=50, title="Predictors", description="Genes used to predict each gene's dropouts."
     )
-    hidden_width: int = Field(
-        24, ge=2, le=512, title="Hidden width", description="Units in the hidden layer."
-    )
+    hidden_width: int = Field(24, ge=2, le=512, title="Hidden width", description="Units in the hidden layer.")
     steps: int = Field(100, ge=1, le=100_000, title="Steps", description="Training steps, of 128 cells each.")
     learning_rate: float = Field(0.01, ge=1e-6, le=1, title="Learning rate", description="Adam's step size.")

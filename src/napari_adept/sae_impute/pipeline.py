@@ -72,9 +72,7 @@ def run_sae_impute(adata: AnnData, params: SaeParameters) -> Steps[SaeResult]:
         whitening = Whitening.fit(code[cells.rows], cells, network)
         basis, loadings = whitening.apply(code), whitening.loadings(code, network, genes, n_genes)
         gene_means = expression.gene_totals / size_factors.sum(dtype=np.float64)
-        gene_models = yield from part(
-            fit_gene_models(cells, basis[cells.rows], loadings, gene_means), 0.55, 0.85
-        )
+        gene_models = yield from part(fit_gene_models(cells, basis[cells.rows], loadings, gene_means), 0.55, 0.85)
         model = SaeModel(expression.genes, gene_models, basis.numpy(), size_factors)
 
     as_trained = replace(model.of_cells(cells.rows), size_factors=cells.size_factors)

@@ -93,9 +93,7 @@ def _subspaces(values: Tensor, trainable: Tensor, seed: int) -> Tensor:
     best_agreement, best = -np.inf, np.zeros(len(points), dtype=np.int32)
     for k in _SUBSPACE_COUNTS[: max(0, len(trainable) // _GENE_COMPONENTS - 1)]:
         fits = [vq(points, kmeans(points[trainable], k, iter=1, rng=random)[0])[0] for _ in range(_RESTARTS)]
-        agreement = np.mean(
-            [adjusted_rand_score(a[trainable], b[trainable]) for a, b in combinations(fits, 2)]
-        )
+        agreement = np.mean([adjusted_rand_score(a[trainable], b[trainable]) for a, b in combinations(fits, 2)])
         if agreement > best_agreement:
             best_agreement, best = agreement, fits[0]
     return torch.from_numpy(best).long()

@@ -1,5 +1,7 @@
 """The ADEPT dock widget."""
 
+from __future__ import annotations
+
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -8,20 +10,15 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QButtonGroup, QLabel, QRadioButton, QSlider
 
 from napari_adept.adept.params import RECUT_RANGE, AdeptParameters
-from napari_adept.adept.spots import estimate_cost
 from napari_adept.data import keys
-from napari_adept.data.domains import Domains
-from napari_adept.data.source import source
-from napari_adept.figures.diagnostics import draw_stability
-from napari_adept.layers.colouring import Colouring
-from napari_adept.layers.document import DOMAINS, DOMAINS_TITLE
-from napari_adept.layers.genes import IMPUTED, MEASURED, PAPER_IMPUTED
+from napari_adept.layers.names import DOMAINS, DOMAINS_TITLE, IMPUTED, MEASURED, PAPER_IMPUTED
 from napari_adept.progress import Progress, Steps
+from napari_adept.widgets import backend
 from napari_adept.widgets.form import ParameterForm
 from napari_adept.widgets.gene_box import GeneBox
 from napari_adept.widgets.image_controls import ImageControls
 from napari_adept.widgets.legend import Legend
-from napari_adept.widgets.loading import after_loading, load, load_in_background
+from napari_adept.widgets.loading import after_loading, load
 from napari_adept.widgets.panel import Panel
 from napari_adept.widgets.parts import Text, button, collapsed, row, stack
 from napari_adept.widgets.plot import Plot
@@ -59,9 +56,7 @@ class AdeptPanel(Panel):
         self.suggest_button = button("Suggest", self._suggest, "The number that the mixtures agree on best")
         self.legend, self.stability = Legend(), Plot(self.viewer, 130)
         self._recutter: tuple[Any, Recutter] | None = None
-        self.result_box = stack(
-            row("Re-cut", self.slider, self._slider_value, self.suggest_button), self.stability
-        )
+        self.result_box = stack(row("Re-cut", self.slider, self._slider_value, self.suggest_button), self.stability)
 
         self.gene_box, self.kinds, self._kind_group = GeneBox(), {}, QButtonGroup(self)
         self.gene_box.chosen.connect(self._show_gene)
@@ -86,15 +81,15 @@ class AdeptPanel(Panel):
             collapsed("Image", self.image_controls),
             None,
         )
-        load_in_background("adept.pipeline")
+        self.load_soon("adept.pipeline")
 
     def on_document(self) -> None:
         self._recutter = None
         self.gene_box.set_genes(self.document.expression.genes if self.document else [])
         self.image_controls.on_document()
-        view = source(self.document.adata).get("view", {}) if self.document else {}
+        view = backend.source(self.document.adata).get("view", {}) if self.document else {}
         usual = IMPUTED if self.document and self.document.domains else MEASURED
-        self.kinds.get(view.get("kind"), self.kinds[usual]).setChecked(True)
+        self.kinds.get(view.get("kind", ""), self.kinds[usual]).setChecked(True)
         self.gene_box.setText(view.get("gene", ""))
         if view.get("kind") in self.kinds:
             self._show_gene()
@@ -103,7 +98,7 @@ class AdeptPanel(Panel):
         domains = self.document.domains if self.document else None
         self.legend.present(domains)
         curve = self.document.adata.uns[keys.ADEPT].get("stability") if self.document and domains else None
-        self.stability.present(curve and partial(draw_stability, curve))
+        self.stability.present(curve and partial(backend.draw_stability, curve))
         if domains and not self.runner.has(_RECUT):
             self.slider.blockSignals(True)
             self.slider.setRange(RECUT_RANGE.start, max(RECUT_RANGE[-1], len(domains.names)))
@@ -131,7 +126,7 @@ class AdeptPanel(Panel):
     def _estimate(self) -> str:
         if self.document is None:
             return ""
-        cost = estimate_cost(self.document.adata.n_obs, self.document.expression.n_values, self.form.value)
+        cost = backend.estimate_cost(self.document.adata.n_obs, self.document.expression.n_values, self.form.value)
         time = f"{cost.seconds:.0f} s" if cost.seconds < 120 else f"{cost.seconds / 60:.0f} min"
         return f"Needs about {time} and {cost.n_bytes / 1e9:.1f} GB."
 
@@ -140,14 +135,12 @@ class AdeptPanel(Panel):
             return
         adata, params, stage = self.document.adata, self.form.value, self.stage
 
-        def steps(**answers: str) -> Steps["AdeptResult"]:
-            return after_loading(
-                "adept.pipeline", lambda pipeline: pipeline.run_adept(adata, params, **answers)
-            )
+        def steps(**answers: str) -> Steps[AdeptResult]:
+            return after_loading("adept.pipeline", lambda pipeline: pipeline.run_adept(adata, params, **answers))
 
         def preview(codes: np.ndarray) -> None:
-            stage.show({DOMAINS: Colouring(f"{DOMAINS_TITLE} (first pass)", Domains.numbered(codes))})
-            self.legend.present(Domains.numbered(codes))
+            stage.show({DOMAINS: backend.Colouring(f"{DOMAINS_TITLE} (first pass)", backend.Domains.numbered(codes))})
+            self.legend.present(backend.Domains.numbered(codes))
 
         def restore() -> None:
             stage.withdraw_preview()
@@ -155,7 +148,7 @@ class AdeptPanel(Panel):
 
         self.runner.start(Job(_RUN, steps, self._store_run, preview, restore))
 
-    def _store_run(self, result: "AdeptResult") -> None:
+    def _store_run(self, result: AdeptResult) -> None:
         assert self.document is not None
         kept_as = result.store(self.document.adata, keep_earlier=True)
         self.kinds[IMPUTED].setChecked(True)
@@ -165,7 +158,7 @@ class AdeptPanel(Panel):
             " ".join([f"Found {len(result.domains.names)} domains.", *result.record["notes"], *earlier])
         )
 
-    def _prepare_recutter(self, adata: Any) -> Steps["Recutter"]:
+    def _prepare_recutter(self, adata: Any) -> Steps[Recutter]:
         record = adata.uns[keys.ADEPT]
         if self._recutter is None or self._recutter[0] is not record:
             module = yield from load("adept.recut")
@@ -177,7 +170,7 @@ class AdeptPanel(Panel):
             return
         adata = self.document.adata
 
-        def steps() -> Steps["Cut"]:
+        def steps() -> Steps[Cut]:
             recutter = yield from self._prepare_recutter(adata)
             yield Progress(f"Cutting into {n_domains} domains", 0.3)
             return recutter.cut(n_domains, current)
@@ -185,7 +178,7 @@ class AdeptPanel(Panel):
         self._slider_value.setText(str(n_domains))
         self.runner.start(Job(_RECUT, steps, self._store_cut, on_stopped=self.on_domains))
 
-    def _store_cut(self, cut: "Cut") -> None:
+    def _store_cut(self, cut: Cut) -> None:
         assert self.document is not None
         kept_as = cut.store(self.document.adata)
         self.document.labels_replaced()

@@ -19,15 +19,11 @@ class ParameterForm(Generic[P]):
         self._model, self._first_names = model, up_front
         self.fields = {name: _widget(name, field) for name, field in model.model_fields.items()}
         self._first = Container(widgets=[self.fields[name] for name in up_front], layout="horizontal")
-        self._rest = Container(
-            widgets=[widget for name, widget in self.fields.items() if name not in up_front]
-        )
+        self._rest = Container(widgets=[widget for name, widget in self.fields.items() if name not in up_front])
         self._first.margins = self._rest.margins = (0, 0, 0, 0)
         self._rest.native.layout().setSpacing(2)
         self.up_front = self._first.native
-        self.advanced = collapsed(
-            "Advanced", stack(self._rest.native, button("Reset to defaults", self.reset))
-        )
+        self.advanced = collapsed("Advanced", stack(self._rest.native, button("Reset to defaults", self.reset)))
         self.fields["preset"].changed.connect(self._apply_preset)
 
     @property
@@ -49,9 +45,7 @@ def _widget(name: str, field: FieldInfo) -> Any:
     options: dict[str, Any] = {"tooltip": field.description}
     for bound in field.metadata:
         options |= {
-            option: getattr(bound, key)
-            for key, option in (("ge", "min"), ("le", "max"))
-            if hasattr(bound, key)
+            option: getattr(bound, key) for key, option in (("ge", "min"), ("le", "max")) if hasattr(bound, key)
         }
     if field.annotation is float:
         # The step sets how many decimals the box keeps.

@@ -31,9 +31,7 @@ class GeneBox(QLineEdit):
     def _suggest(self, typed: str) -> None:
         """Names that start with the text come before names that only contain it."""
         typed = typed.strip().lower()
-        found = [
-            (lower.find(typed), len(lower), gene) for lower, gene in self._genes if typed and typed in lower
-        ]
+        found = [(lower.find(typed), len(lower), gene) for lower, gene in self._genes if typed and typed in lower]
         self._suggestions.setStringList([gene for *_, gene in sorted(found)[:_MOST_SUGGESTIONS]])
 
     def _accept(self, gene: str) -> None:

@@ -1,5 +1,7 @@
 """Attach the user's own scan, and line it up with the spots."""
 
+from __future__ import annotations
+
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -7,8 +9,7 @@ from pathlib import Path
 from magicgui.widgets import CheckBox, Container, FloatSpinBox
 from qtpy.QtWidgets import QFileDialog, QVBoxLayout, QWidget
 
-from napari_adept.data.pictures import alignment_of, library, stored_picture, update_library
-from napari_adept.io.scans import Scan, load_scan
+from napari_adept.widgets import backend
 from napari_adept.widgets.panel import Panel
 from napari_adept.widgets.parts import button, chooser, fill, row, set_choices
 from napari_adept.widgets.runner import Job
@@ -42,11 +43,7 @@ class ImageControls(QWidget):
 
     def on_document(self) -> None:
         document = self._panel.document
-        names = (
-            [each.name for each in document.tissue.sections]
-            if document and document.tissue.is_spatial
-            else []
-        )
+        names = [each.name for each in document.tissue.sections] if document and document.tissue.is_spatial else []
         set_choices(self.section, names)
         self.section.setVisible(len(names) > 1)
         self.setEnabled(bool(names))
@@ -57,15 +54,15 @@ class ImageControls(QWidget):
 
     def _read(self) -> None:
         assert self._panel.document is not None
-        entry = library(self._panel.document.adata, self.section.currentText())
-        self.alignment.enabled = stored_picture(entry) is not None
+        entry = backend.library(self._panel.document.adata, self.section.currentText())
+        self.alignment.enabled = backend.stored_picture(entry) is not None
         with self.alignment.changed.blocked():
-            for name, value in asdict(alignment_of(entry)).items():
+            for name, value in asdict(backend.alignment_of(entry)).items():
                 self.alignment[name].value = value
 
     def _write(self) -> None:
         if document := self._panel.document:
-            update_library(
+            backend.update_library(
                 document.adata, self.section.currentText(), metadata={"alignment": self.alignment.asdict()}
             )
             self._panel.stage.realign_pictures()
@@ -73,17 +70,13 @@ class ImageControls(QWidget):
     def _attach(self) -> None:
         document, section = self._panel.document, self.section.currentText()
         assert document is not None
-        if not (
-            path := QFileDialog.getOpenFileName(
-                self, "Attach a scan", str(starting_folder(document)), _IMAGES
-            )[0]
-        ):
+        if not (path := QFileDialog.getOpenFileName(self, "Attach a scan", str(starting_folder(document)), _IMAGES)[0]):
             return
 
-        def show(scan: Scan) -> None:
+        def show(scan: backend.Scan) -> None:
             scan.store(document.adata, section)
             self._panel.stage.refresh_pictures()
             self._read()
 
-        like = stored_picture(library(document.adata, section))
-        self._panel.runner.start(Job("Attach", partial(load_scan, Path(path), like=like), show))
+        like = backend.stored_picture(backend.library(document.adata, section))
+        self._panel.runner.start(Job("Attach", partial(backend.load_scan, Path(path), like=like), show))

@@ -1,18 +1,21 @@
 """What the three dock widgets share: following the sample in the viewer, and a runner."""
 
+from __future__ import annotations
+
 from typing import Any
 
-from anndata import AnnData
 from qtpy.QtCore import QSize, Qt, QTimer
 from qtpy.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
 
-from napari_adept.layers.document import DOCUMENT, Document, prepare_document
-from napari_adept.layers.stage import Stage, stage_of
+from napari_adept.layers.names import DOCUMENT
+from napari_adept.widgets import backend
+from napari_adept.widgets.loading import load_in_background
 from napari_adept.widgets.parts import fill
 from napari_adept.widgets.plot import Plot
 from napari_adept.widgets.runner import Job, Runner
 
 _WIDTH = 340
+_LOADING_DELAY_MS = 200
 _CAMERA_REST_MS = 200
 
 
@@ -23,7 +26,7 @@ class Panel(QWidget):
         super().__init__()
         # napari hands plugins a proxy, through which `is` fails for the viewer and its layers.
         self.viewer = getattr(viewer, "__wrapped__", viewer)
-        self.document: Document | None = None
+        self.document: backend.Document | None = None
         self.runner = Runner()
         self.runner.busy_changed.connect(self.update_controls)
         self._layers_settled = self.timer(0, self._follow_layers)
@@ -40,11 +43,8 @@ class Panel(QWidget):
         for event, slot in self._connections:
             event.connect(slot)
         self._document_connections: list[Any] = []
-        self.destroyed.connect(
-            lambda _=None, groups=(self._connections, self._document_connections): [
-                _disconnect(each) for each in groups
-            ]
-        )
+        groups = self._connections, self._document_connections
+        self.destroyed.connect(lambda: _disconnect(*groups))
 
     def lay_out(self, *items: QWidget | None) -> None:
         """Call last in a subclass's constructor."""
@@ -59,16 +59,20 @@ class Panel(QWidget):
         self._follow_layers()
         self.update_controls()
 
+    def load_soon(self, module: str) -> None:
+        """Once the widget is on screen: importing slows the main thread too."""
+        self.timer(_LOADING_DELAY_MS, lambda: load_in_background(module)).start()
+
     def sizeHint(self) -> QSize:
         return QSize(_WIDTH, 640)
 
     @property
-    def stage(self) -> Stage:
+    def stage(self) -> backend.Stage:
         assert self.document is not None
-        return stage_of(self.document, self.viewer)
+        return backend.stage_of(self.document, self.viewer)
 
-    def show_document(self, document: Document) -> None:
-        stage_of(document, self.viewer).open()
+    def show_document(self, document: backend.Document) -> None:
+        backend.stage_of(document, self.viewer).open()
         self._follow_layers()
 
     def on_document(self) -> None:
@@ -108,9 +112,7 @@ class Panel(QWidget):
         layers = self.viewer.layers
         opened = [layer.metadata[DOCUMENT] for layer in layers if DOCUMENT in layer.metadata]
         active = layers.selection.active.metadata if layers.selection.active else {}
-        wanted = active.get(DOCUMENT) or (
-            self.document if self.document in opened else next(reversed(opened), None)
-        )
+        wanted = active.get(DOCUMENT) or (self.document if self.document in opened else next(reversed(opened), None))
         if wanted is None and not self.runner.is_busy:
             self._adopt_foreign_data()
         if wanted is self.document:
@@ -133,17 +135,14 @@ class Panel(QWidget):
     def _adopt_foreign_data(self) -> None:
         """An AnnData that a script or another plugin left in a layer's metadata."""
         for layer in reversed(self.viewer.layers):
-            if isinstance(adata := layer.metadata.get("adata"), AnnData) and not layer.metadata.get(
-                "napari_adept_seen"
-            ):
+            if hasattr(adata := layer.metadata.get("adata"), "obsm") and not layer.metadata.get("napari_adept_seen"):
                 layer.metadata["napari_adept_seen"] = True
-                self.runner.start(
-                    Job("Open", lambda adata=adata: prepare_document(adata), self.show_document)
-                )
+                self.runner.start(Job("Open", lambda adata=adata: backend.prepare_document(adata), self.show_document))
                 return
 
 
-def _disconnect(connections: list[Any]) -> None:
-    while connections:
-        signal, slot = connections.pop()
-        signal.disconnect(slot)
+def _disconnect(*groups: list[Any]) -> None:
+    for connections in groups:
+        while connections:
+            signal, slot = connections.pop()
+            signal.disconnect(slot)

@@ -1,35 +1,42 @@
 """A matplotlib canvas in napari's theme."""
 
+from __future__ import annotations
+
 from typing import Any
 
-from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
-from matplotlib.figure import Figure
 from napari.utils.theme import get_theme
-from qtpy.QtCore import QSize
+from qtpy.QtWidgets import QVBoxLayout, QWidget
 
-from napari_adept.figures.style import Drawing, recolor
+from napari_adept.widgets import backend
+from napari_adept.widgets.parts import fill
 
 
-class Plot(FigureCanvasQTAgg):
-    """Hidden until there is something to draw."""
+class Plot(QWidget):
+    """Hidden, and without matplotlib, until there is something to draw."""
 
     def __init__(self, viewer: Any, height: int) -> None:
-        super().__init__(Figure(layout="constrained"))
-        self._viewer, self._height = viewer, height
-        self.setMinimumHeight(height)
+        super().__init__()
+        self._viewer = viewer
+        self.canvas: Any = None
+        self.setFixedHeight(height)
         self.hide()
 
-    def sizeHint(self) -> QSize:
-        return QSize(200, self._height)
-
-    def present(self, drawing: Drawing | None) -> None:
-        self.figure.clear()
+    def present(self, drawing: backend.Drawing | None) -> None:
         self.setVisible(drawing is not None)
-        if drawing is not None:
-            drawing(self.figure)
-            self.follow_theme()
+        if drawing is None:
+            return
+        if self.canvas is None:
+            from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
+            from matplotlib.figure import Figure
+
+            self.canvas = FigureCanvasQTAgg(Figure(layout="constrained"))
+            fill(QVBoxLayout(self), self.canvas)
+        self.canvas.figure.clear()
+        drawing(self.canvas.figure)
+        self.follow_theme()
 
     def follow_theme(self) -> None:
-        theme = get_theme(self._viewer.theme)
-        recolor(self.figure, theme.background.as_hex(), theme.text.as_hex())
-        self.draw_idle()
+        if self.canvas is not None:
+            theme = get_theme(self._viewer.theme)
+            backend.match_theme(self.canvas.figure, theme.background.as_hex(), theme.text.as_hex())
+            self.canvas.draw_idle()

@@ -1,6 +1,7 @@
 """The only thread worker: runs jobs in turn, with progress, cancelling and messages."""
 
 import logging
+import warnings
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from threading import Event, Lock
@@ -12,8 +13,9 @@ from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QInputDialog, QProgressBar, QVBoxLayout, QWidget
 
 from napari_adept.errors import ChoiceNeeded, InputError, explain
-from napari_adept.layers.colouring import inert
+from napari_adept.layers.names import inert
 from napari_adept.progress import Progress, Steps
+from napari_adept.widgets.loading import load_backend, waiting_for
 from napari_adept.widgets.parts import Text, button, fill, row
 
 _ONE_STEP_AT_A_TIME = Lock()
@@ -43,19 +45,26 @@ class _Ended:
     error: Exception | None = None
 
 
-def working_on(job: Job) -> Generator[tuple[Job, Progress | _Ended], None, None]:
+def _cancel(jobs: list[Job]) -> None:
+    for job in jobs:
+        job.cancelled.set()
+
+
+def _once_loaded(job: Job) -> Steps[Any]:
+    # A running worker turns every warning into a pop-up, torch's notes to its developers too.
+    warnings.filterwarnings("ignore", category=DeprecationWarning, module="torch")
+    yield from waiting_for(load_backend())
+    return (yield from job.steps(**job.answers))
+
+
+def _working_on(job: Job) -> Generator[tuple[Job, Progress | _Ended], None, None]:
     """Errors are yielded, because napari's worker swallows a RuntimeError without a signal."""
-    steps, reported, stage = None, 0.0, ""
+    steps, reported, stage = _once_loaded(job), 0.0, ""
     try:
         while not job.cancelled.is_set():
             with _ONE_STEP_AT_A_TIME:
-                steps = steps or job.steps(**job.answers)
                 progress = next(steps)
-            if (
-                progress.preview is not None
-                or progress.stage != stage
-                or monotonic() > reported + _REPORT_INTERVAL
-            ):
+            if progress.preview is not None or progress.stage != stage or monotonic() > reported + _REPORT_INTERVAL:
                 reported, stage = monotonic(), progress.stage
                 yield job, progress
     except StopIteration as end:
@@ -65,15 +74,7 @@ def working_on(job: Job) -> Generator[tuple[Job, Progress | _Ended], None, None]
             logging.getLogger(__name__).exception("%s failed", job.name)
         yield job, _Ended(error=error.with_traceback(None))
     finally:
-        if steps is not None:
-            steps.close()
-
-
-def in_background(job: Job, on_report: Callable[[Any], None] | None = None) -> None:
-    worker = create_worker(working_on, job, _start_thread=False)
-    if on_report:
-        worker.yielded.connect(on_report)
-    worker.start()
+        steps.close()
 
 
 class Runner(QWidget):
@@ -90,7 +91,7 @@ class Runner(QWidget):
         self._progress_row = row(self.bar, self.cancel_button)
         fill(QVBoxLayout(self), self._progress_row, self.stage, self.message)
         self._progress_row.hide()
-        self.destroyed.connect(lambda: [job.cancelled.set() for job in jobs])
+        self.destroyed.connect(lambda: _cancel(jobs))
 
     @property
     def is_busy(self) -> bool:
@@ -144,7 +145,9 @@ class Runner(QWidget):
         self.stage.say("Starting" if self.is_busy else "")
         self.bar.setValue(0)
         if self._jobs:
-            in_background(self._jobs[0], self._on_report)
+            worker = create_worker(_working_on, self._jobs[0], _start_thread=False)
+            worker.yielded.connect(self._on_report)
+            worker.start()
         self.busy_changed.emit()
 
     def _on_report(self, report: tuple[Job, Progress | _Ended]) -> None:
@@ -171,7 +174,5 @@ class Runner(QWidget):
             self.message.say("Cancelled." if declined else explain(news.error), is_problem=not declined)
 
     def _ask(self, question: ChoiceNeeded) -> str | None:
-        answer, accepted = QInputDialog.getItem(
-            self, "ADEPT", inert(question.question), question.choices, 0, False
-        )
+        answer, accepted = QInputDialog.getItem(self, "ADEPT", inert(question.question), question.choices, 0, False)
         return answer if accepted else None

@@ -1,18 +1,18 @@
 """The SAE-Impute dock widget."""
 
+from __future__ import annotations
+
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from qtpy.QtWidgets import QCheckBox
 
 from napari_adept.data import keys
-from napari_adept.data.source import source
-from napari_adept.figures.diagnostics import draw_losses
-from napari_adept.sae_impute.model import DEEPER, has_model
-from napari_adept.sae_impute.params import SaeParameters
+from napari_adept.sae_impute.params import DEEPER, SaeParameters
+from napari_adept.widgets import backend
 from napari_adept.widgets.form import ParameterForm
 from napari_adept.widgets.gene_box import GeneBox
-from napari_adept.widgets.loading import after_loading, load_in_background
+from napari_adept.widgets.loading import after_loading
 from napari_adept.widgets.panel import Panel
 from napari_adept.widgets.parts import Text, button, row, stack
 from napari_adept.widgets.plot import Plot
@@ -32,9 +32,7 @@ class SaePanel(Panel):
         self.verdict, self.curve = Text(), Plot(self.viewer, 130)
         self.gene_box, self.dropouts = GeneBox(), QCheckBox("Show which zeros are dropouts")
         self.dropouts.setChecked(True)
-        self.dropouts.setToolTip(
-            f"The chance that sequencing {DEEPER} times deeper would have found the gene"
-        )
+        self.dropouts.setToolTip(f"The chance that sequencing {DEEPER} times deeper would have found the gene")
         self.gene_box.chosen.connect(self._show_gene)
         self.dropouts.clicked.connect(self._show_gene)
         self.genes = stack(row("Gene", self.gene_box), self.dropouts)
@@ -48,13 +46,13 @@ class SaePanel(Panel):
             self.form.advanced,
             None,
         )
-        load_in_background("sae_impute.pipeline")
+        self.load_soon("sae_impute.pipeline")
 
     def on_document(self) -> None:
         self.gene_box.set_genes(self.document.expression.genes if self.document else [])
         if (
             self.document
-            and (view := source(self.document.adata).get("view", {})).get("kind") == keys.SAE_IMPUTE
+            and (view := backend.source(self.document.adata).get("view", {})).get("kind") == keys.SAE_IMPUTE
         ):
             self.gene_box.setText(view["gene"])
             self._show_gene()
@@ -63,22 +61,20 @@ class SaePanel(Panel):
     def update_controls(self) -> None:
         self.sample_bar.update_controls()
         self.run_button.setEnabled(self.document is not None and not self.runner.is_busy)
-        self.genes.setEnabled(self.document is not None and has_model(self.document.adata))
+        self.genes.setEnabled(self.document is not None and backend.has_model(self.document.adata))
 
     def run(self) -> None:
         if self.document is None or self.runner.is_busy:
             return
         adata, params = self.document.adata, self.form.value
-        steps = partial(
-            after_loading, "sae_impute.pipeline", lambda module: module.run_sae_impute(adata, params)
-        )
+        steps = partial(after_loading, "sae_impute.pipeline", lambda module: module.run_sae_impute(adata, params))
         self.verdict.say("")
         self.runner.start(Job("Run", steps, self._store, self._draw_curve, self._show_record))
 
     def _draw_curve(self, losses: Any) -> None:
-        self.curve.present(partial(draw_losses, {"": losses}, "Step") if len(losses) else None)
+        self.curve.present(partial(backend.draw_losses, {"": losses}, "Step") if len(losses) else None)
 
-    def _store(self, result: "SaeResult") -> None:
+    def _store(self, result: SaeResult) -> None:
         assert self.document is not None
         result.store(self.document.adata)
         self._show_record()
@@ -87,7 +83,7 @@ class SaePanel(Panel):
         self._show_gene()
 
     def _show_record(self) -> None:
-        has_result = self.document is not None and has_model(self.document.adata)
+        has_result = self.document is not None and backend.has_model(self.document.adata)
         record = self.document.adata.uns[keys.SAE_IMPUTE] if self.document and has_result else None
         self.verdict.say(" ".join([record["verdict"], *record["notes"]]) if record else "")
         self._draw_curve(record["losses"] if record else [])

@@ -1,32 +1,29 @@
 """Open, Save, and the line on what was found."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from anndata import AnnData
 from qtpy.QtWidgets import QFileDialog, QMenu, QPushButton, QVBoxLayout, QWidget
 
-from napari_adept.data.simulate import simulate
-from napari_adept.data.source import source
-from napari_adept.io.combine import combine
-from napari_adept.io.files import file_names
-from napari_adept.io.h5ad import save
-from napari_adept.io.read import ReadOptions, read_steps
-from napari_adept.layers.document import Document, prepare_document
-from napari_adept.plugin.samples import download_mouse_brain
 from napari_adept.progress import Steps, single
+from napari_adept.widgets import backend
 from napari_adept.widgets.panel import Panel
 from napari_adept.widgets.parts import Text, button, fill, row
 from napari_adept.widgets.runner import Job
+
+if TYPE_CHECKING:
+    from anndata import AnnData
 
 _DATA_FILES = "Data (*.h5ad *.h5 *.gem *.mtx *.csv *.tsv *.txt *.gz *.xenium);;All files (*)"
 _NOTHING_OPEN = "Open a sample's folder or file, or drop it on the window."
 
 
-def starting_folder(document: Document | None) -> Path:
-    inputs = [] if document is None else source(document.adata).get("inputs", [])
+def starting_folder(document: backend.Document | None) -> Path:
+    inputs = [] if document is None else backend.source(document.adata).get("inputs", [])
     return Path(inputs[0]).parent if len(inputs) else Path.cwd()
 
 
@@ -50,9 +47,10 @@ class SampleBar(QWidget):
             menu.addAction("Add a section from a file…", lambda: self._ask(False, adding=True)),
         ]
         menu.addSeparator()
-        menu.addAction("Simulated tissue", lambda: self._open_made("Simulating", simulate))
+        menu.addAction("Simulated tissue", lambda: self._open_made("Simulating", backend.simulate))
         menu.addAction(
-            "Visium mouse brain (download)", lambda: self._open_made("Downloading", download_mouse_brain)
+            "Visium mouse brain (download)",
+            lambda: self._open_made("Downloading", backend.download_mouse_brain),
         )
         self.found = Text(_NOTHING_OPEN)
         fill(
@@ -72,9 +70,11 @@ class SampleBar(QWidget):
     def open(self, paths: list[str], adding: bool = False) -> None:
         current = self._panel.document.adata if adding and self._panel.document else None
 
-        def steps(**answers: Any) -> Steps[Document]:
-            adata = yield from read_steps(paths, ReadOptions(**answers), ask_bin_size=True)
-            return (yield from prepare_document(adata if current is None else combine([current, adata])))
+        def steps(**answers: Any) -> Steps[backend.Document]:
+            adata = yield from backend.read_steps(paths, backend.ReadOptions(**answers), ask_bin_size=True)
+            return (
+                yield from backend.prepare_document(adata if current is None else backend.combine([current, adata]))
+            )
 
         self._panel.runner.start(Job("Open", steps, self._panel.show_document))
 
@@ -88,8 +88,8 @@ class SampleBar(QWidget):
             self.open([path], adding)
 
     def _open_made(self, stage: str, make: Callable[[], AnnData]) -> None:
-        def steps() -> Steps[Document]:
-            return (yield from prepare_document((yield from single(stage, make))))
+        def steps() -> Steps[backend.Document]:
+            return (yield from backend.prepare_document((yield from single(stage, make))))
 
         self._panel.runner.start(Job("Open", steps, self._panel.show_document))
 
@@ -97,14 +97,12 @@ class SampleBar(QWidget):
 def ask_and_save(panel: Panel) -> None:
     document, runner = panel.document, panel.runner
     assert document is not None
-    suggested = starting_folder(document) / f"{file_names([document.name])[0]}_adept.h5ad"
+    suggested = starting_folder(document) / f"{backend.file_names([document.name])[0]}_adept.h5ad"
     if not (chosen := QFileDialog.getSaveFileName(panel, "Save", str(suggested), "AnnData (*.h5ad)")[0]):
         return
     path = Path(chosen if chosen.lower().endswith(".h5ad") else f"{chosen}.h5ad")
     if path != Path(chosen) and path.exists():  # the dialog only asked about the name as it was typed
         runner.message.say(f"{path.name} exists: choose it by its full name to replace it.", is_problem=True)
         return
-    saving = partial(single, "Saving", partial(save, document.adata, path))
-    runner.start(
-        Job("Save", saving, lambda _: runner.message.say(f"Saved {path.name}."), outlives_sample=True)
-    )
+    saving = partial(single, "Saving", partial(backend.save, document.adata, path))
+    runner.start(Job("Save", saving, lambda _: runner.message.say(f"Saved {path.name}."), outlives_sample=True))

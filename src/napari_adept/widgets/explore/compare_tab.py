@@ -1,5 +1,7 @@
 """The domains against an annotation or an earlier run."""
 
+from __future__ import annotations
+
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,13 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from qtpy.QtWidgets import QFileDialog, QVBoxLayout
 
-from napari_adept.analysis.agreement import Agreement, compare, label_columns
 from napari_adept.data import keys
-from napari_adept.data.domains import Domains
-from napari_adept.figures.relations import draw_cross_table
-from napari_adept.io.annotations import Annotation, read_annotation
-from napari_adept.layers.colouring import Colouring
 from napari_adept.progress import Steps, single
+from napari_adept.widgets import backend
 from napari_adept.widgets.explore.tab import Tab
 from napari_adept.widgets.legend import Legend
 from napari_adept.widgets.parts import Text, button, chooser, fill, row, set_choices
@@ -29,12 +27,12 @@ _FILES = "Labels or regions (*.csv *.tsv *.txt *.gz *.geojson *.json)"
 class CompareTab(Tab):
     needs_domains = False
 
-    def __init__(self, panel: "ExplorePanel") -> None:
+    def __init__(self, panel: ExplorePanel) -> None:
         super().__init__(panel)
         self.reference = chooser()
         self.reference.activated.connect(self.refresh)
         self.scores, self.plot, self.legend = Text(), Plot(panel.viewer, 270), Legend()
-        self._agreement: Agreement | None = None
+        self._agreement: backend.Agreement | None = None
         importing = button("Import…", self._import, "A barcode-and-label CSV, or QuPath GeoJSON")
         self._labels_button = button("Show its labels", self._show_labels)
         self._differences_button = button("Show differences", self._show_differences)
@@ -49,7 +47,7 @@ class CompareTab(Tab):
         )
 
     def refresh(self) -> None:
-        set_choices(self.reference, label_columns(self.document.adata, besides=keys.ADEPT))
+        set_choices(self.reference, backend.label_columns(self.document.adata, besides=keys.ADEPT))
         reference = self.reference.currentText()
         self.panel.runner.drop("Compare")
         self.plot.present(None)
@@ -57,48 +55,45 @@ class CompareTab(Tab):
         self._labels_button.setEnabled(bool(reference))
         self._differences_button.setEnabled(False)
         self.scores.say(
-            ""
-            if reference
-            else "Import an annotation, or run ADEPT again, to have something to compare with."
+            "" if reference else "Import an annotation, or run ADEPT again, to have something to compare with."
         )
         if reference and self.document.domains is not None:
             self.start(
                 "Compare",
-                partial(single, "Comparing", partial(compare, self.document.adata, reference)),
+                partial(single, "Comparing", partial(backend.compare, self.document.adata, reference)),
                 self._show,
             )
 
-    def _show(self, agreement: Agreement) -> None:
+    def _show(self, agreement: backend.Agreement) -> None:
         self._agreement = agreement
         self._differences_button.setEnabled(True)
-        self.scores.say(
-            f"ARI {agreement.ari:.3f}    FMS {agreement.fms:.3f}    Purity {agreement.purity:.3f}"
-        )
-        self.plot.present(partial(draw_cross_table, agreement.table, self.reference.currentText()))
+        self.scores.say(f"ARI {agreement.ari:.3f}    FMS {agreement.fms:.3f}    Purity {agreement.purity:.3f}")
+        self.plot.present(partial(backend.draw_cross_table, agreement.table, self.reference.currentText()))
 
-    def _paint(self, title: str, domains: Domains) -> None:
+    def _paint(self, title: str, domains: backend.Domains) -> None:
         self.legend.present(domains)
-        self.panel.stage.show({"labels": Colouring(title, domains)})
+        self.panel.stage.show({"labels": backend.Colouring(title, domains)})
 
     def _show_labels(self) -> None:
         self._paint(
-            self.reference.currentText(), Domains.read(self.document.adata, self.reference.currentText())
+            self.reference.currentText(),
+            backend.Domains.read(self.document.adata, self.reference.currentText()),
         )
 
     def _show_differences(self) -> None:
         assert self._agreement is not None
         codes = np.nan_to_num(self._agreement.differs, nan=-1).astype(np.int8)
-        self._paint("Differences", Domains(codes, ["agree", "differ"], ["#b8f2e6", "#d55e00"]))
+        self._paint("Differences", backend.Domains(codes, ["agree", "differ"], ["#b8f2e6", "#d55e00"]))
 
     def _import(self) -> None:
         adata, folder = self.document.adata, str(starting_folder(self.document))
         if not (path := QFileDialog.getOpenFileName(self, "Import an annotation", folder, _FILES)[0]):
             return
 
-        def steps(**answers: str) -> Steps[Annotation]:
-            return single("Importing", partial(read_annotation, adata, Path(path), **answers))
+        def steps(**answers: str) -> Steps[backend.Annotation]:
+            return single("Importing", partial(backend.read_annotation, adata, Path(path), **answers))
 
-        def store(annotation: Annotation) -> None:
+        def store(annotation: backend.Annotation) -> None:
             set_choices(self.reference, [annotation.store(adata)])
             self.refresh()
             self._show_labels()

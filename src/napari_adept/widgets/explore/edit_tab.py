@@ -1,13 +1,14 @@
 """Corrections that act on lassoed spots."""
 
+from __future__ import annotations
+
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 from qtpy.QtWidgets import QVBoxLayout
 
-from napari_adept.analysis import edits
-from napari_adept.data.domains import excluded_spots
+from napari_adept.widgets import backend
 from napari_adept.widgets.explore.tab import Tab
 from napari_adept.widgets.parts import Text, button, chooser, fill, row, set_choices, stack
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 class EditTab(Tab):
     needs_domains = False
 
-    def __init__(self, panel: "ExplorePanel") -> None:
+    def __init__(self, panel: ExplorePanel) -> None:
         super().__init__(panel)
         self.status, self.target = Text(), chooser()
         self.target.setEditable(True)
@@ -29,9 +30,7 @@ class EditTab(Tab):
             lambda: self._exclude(self.document.selection),
             "A fold or debris: left out of every later run",
         )
-        crop = button(
-            "Keep only them", lambda: self._exclude(~self.document.selection), "Exclude everything else"
-        )
+        crop = button("Keep only them", lambda: self._exclude(~self.document.selection), "Exclude everything else")
         self._acting = stack(self._assigning, row(exclude, crop))
         self._restore = button("Include all spots again", partial(self._exclude, None))
         selecting = row(
@@ -47,11 +46,12 @@ class EditTab(Tab):
         self.on_selection()
 
     def on_selection(self) -> None:
-        n_selected, n_excluded = self.document.selection.sum(), excluded_spots(self.document.adata).sum()
+        n_selected, n_excluded = (
+            self.document.selection.sum(),
+            backend.excluded_spots(self.document.adata).sum(),
+        )
         selected = (
-            f"{n_selected:,} spots are selected."
-            if n_selected
-            else "Click Lasso, then draw round spots on the tissue."
+            f"{n_selected:,} spots are selected." if n_selected else "Click Lasso, then draw round spots on the tissue."
         )
         self.status.say(f"{selected} {n_excluded:,} are excluded." if n_excluded else selected)
         self._acting.setEnabled(bool(n_selected))
@@ -59,11 +59,11 @@ class EditTab(Tab):
 
     def _assign(self) -> None:
         if name := self.target.currentText().strip():
-            self.edit(partial(edits.reassign, spots=self.document.selection, name=name))
+            self.edit(partial(backend.reassign, spots=self.document.selection, name=name))
             self.panel.clear_selection()
 
     def _exclude(self, spots: np.ndarray | None) -> None:
-        already = excluded_spots(self.document.adata)
+        already = backend.excluded_spots(self.document.adata)
         self.panel.runner.attempt(
             partial(self.document.exclude, np.zeros_like(already) if spots is None else already | spots)
         )

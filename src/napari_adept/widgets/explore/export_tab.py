@@ -1,5 +1,7 @@
 """Figures, labels, tables and the report, into a folder."""
 
+from __future__ import annotations
+
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,7 +10,7 @@ from qtpy.QtWidgets import QCheckBox, QFileDialog, QLineEdit, QVBoxLayout
 
 from napari_adept.data import keys
 from napari_adept.exports import PARTS
-from napari_adept.io.files import file_names, unused_path
+from napari_adept.widgets import backend
 from napari_adept.widgets.explore.tab import Tab
 from napari_adept.widgets.loading import after_loading
 from napari_adept.widgets.parts import button, fill, row
@@ -28,7 +30,7 @@ _TEXTS = (
 
 
 class ExportTab(Tab):
-    def __init__(self, panel: "ExplorePanel") -> None:
+    def __init__(self, panel: ExplorePanel) -> None:
         super().__init__(panel)
         self.parts = {part: QCheckBox(text) for part, text in zip(PARTS, _TEXTS)}
         for box in self.parts.values():
@@ -45,13 +47,9 @@ class ExportTab(Tab):
 
     def _export(self) -> None:
         adata, runner = self.document.adata, self.panel.runner
-        if not (
-            parent := QFileDialog.getExistingDirectory(
-                self, "Export into", str(starting_folder(self.document))
-            )
-        ):
+        if not (parent := QFileDialog.getExistingDirectory(self, "Export into", str(starting_folder(self.document)))):
             return
-        folder = unused_path(Path(parent, f"{file_names([self.document.name])[0]}_export"))
+        folder = backend.unused_path(Path(parent, f"{backend.file_names([self.document.name])[0]}_export"))
         genes, parts = (
             self.genes.text().replace(",", " ").split(),
             [part for part, box in self.parts.items() if box.isChecked()],
@@ -59,6 +57,4 @@ class ExportTab(Tab):
         steps = partial(
             after_loading, "exports.folder", lambda m: m.export_steps(adata, folder, genes, parts, keys.ADEPT)
         )
-        runner.start(
-            Job(EXPORT, steps, lambda _: runner.message.say(f"Exported to {folder}"), outlives_sample=True)
-        )
+        runner.start(Job(EXPORT, steps, lambda _: runner.message.say(f"Exported to {folder}"), outlives_sample=True))

@@ -1,19 +1,21 @@
 """Markers of a domain, or between two, with a dot plot and violins."""
 
+from __future__ import annotations
+
 from functools import partial
 from typing import TYPE_CHECKING
 
-import pandas as pd
 from qtpy.QtWidgets import QCheckBox, QVBoxLayout
 
-from napari_adept.analysis.markers import find_markers, marker_panel
-from napari_adept.figures.genes import draw_dot_plot, draw_violins
-from napari_adept.layers.genes import IMPUTED, MEASURED, gene_values
+from napari_adept.layers.names import IMPUTED, MEASURED
+from napari_adept.widgets import backend
 from napari_adept.widgets.explore.tab import Tab, Table
 from napari_adept.widgets.parts import button, chooser, fill, row, set_choices
 from napari_adept.widgets.plot import Plot
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from napari_adept.widgets.explore.panel import ExplorePanel
 
 _ROWS = 100
@@ -22,7 +24,7 @@ _HEADER = ["Gene", "log2 FC", "In", "Out", "Adj. p"]
 
 
 class MarkersTab(Tab):
-    def __init__(self, panel: "ExplorePanel") -> None:
+    def __init__(self, panel: ExplorePanel) -> None:
         super().__init__(panel)
         self.domain, self.versus = chooser(), chooser()
         self.domain.activated.connect(self._test)
@@ -61,7 +63,9 @@ class MarkersTab(Tab):
         else:
             pair = self.domain.currentText(), self.versus.currentText()
             self.start(
-                "Markers", partial(find_markers, self.document.expression, self.domains, *pair), self._list
+                "Markers",
+                partial(backend.find_markers, self.document.expression, self.domains, *pair),
+                self._list,
             )
 
     def _list_against_rest(self, markers: pd.DataFrame) -> None:
@@ -79,9 +83,9 @@ class MarkersTab(Tab):
         self.table.present(_HEADER, rows)
 
     def _draw_dots(self, markers: pd.DataFrame) -> None:
-        genes = marker_panel(markers, max(1, _DOT_PLOT_GENES // len(self.domains.names)))
+        genes = backend.marker_panel(markers, max(1, _DOT_PLOT_GENES // len(self.domains.names)))
         self.plot.present(
-            partial(draw_dot_plot, genes, self.document.expression.normalised(genes), self.domains)
+            partial(backend.draw_dot_plot, genes, self.document.expression.normalised(genes), self.domains)
             if genes
             else None
         )
@@ -94,9 +98,9 @@ class MarkersTab(Tab):
     def _draw_violins(self) -> None:
         if self.panel.document is not None and (gene := self._gene):
             series = {
-                kind.capitalize(): gene_values(self.document, gene, kind)[1][:, None]
+                kind.capitalize(): backend.gene_values(self.document, gene, kind)[1][:, None]
                 for kind in (MEASURED, IMPUTED)
             }
             self.plot.present(
-                partial(draw_violins, [gene], series, self.document.expression.unit, self.domains)
+                partial(backend.draw_violins, [gene], series, self.document.expression.unit, self.domains)
             )

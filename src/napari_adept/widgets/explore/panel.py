@@ -1,16 +1,16 @@
 """The Explore dock widget."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 from qtpy.QtWidgets import QTabWidget
 
-from napari_adept.analysis.markers import find_markers
-from napari_adept.data.space import inside_outline
-from napari_adept.layers.stage import LASSO
+from napari_adept.layers.names import LASSO
+from napari_adept.widgets import backend
 from napari_adept.widgets.explore.compare_tab import CompareTab
 from napari_adept.widgets.explore.domains_tab import DomainsTab
 from napari_adept.widgets.explore.edit_tab import EditTab
@@ -23,6 +23,9 @@ from napari_adept.widgets.parts import Text, button, row
 from napari_adept.widgets.plot import Plot
 from napari_adept.widgets.runner import Job
 from napari_adept.widgets.sample_bar import ask_and_save
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _TABS = {
     "Domains": DomainsTab,
@@ -50,9 +53,7 @@ class ExplorePanel(Panel):
             button(text, partial(self._step, text == "Undo")) for text in ("Undo", "Redo")
         )
         self.save_button = button("Save…", partial(ask_and_save, self))
-        self.lay_out(
-            self.hint, self.tab_bar, row(self.undo_button, self.redo_button, self.save_button), self.runner
-        )
+        self.lay_out(self.hint, self.tab_bar, row(self.undo_button, self.redo_button, self.save_button), self.runner)
 
     def showEvent(self, event: Any) -> None:
         super().showEvent(event)
@@ -76,9 +77,7 @@ class ExplorePanel(Panel):
         has_domains = document is not None and document.domains is not None
         # An export reads the labels as it goes, so they must hold still.
         is_open = document is not None and not self.runner.has(EXPORT) and not self.runner.has("Save")
-        self.hint.say(
-            "" if has_domains else "Open a sample and click Run in the ADEPT widget, then come back here."
-        )
+        self.hint.say("" if has_domains else "Open a sample and click Run in the ADEPT widget, then come back here.")
         for tab in self.tabs.values():
             tab.setEnabled(is_open and (has_domains or not tab.needs_domains))
         self.undo_button.setEnabled(is_open and document is not None and document.history.can_undo)
@@ -102,7 +101,7 @@ class ExplorePanel(Panel):
             self._markers = domains.codes, domains.names, table
             show(table)
 
-        self.runner.start(Job("Markers", partial(find_markers, self.document.expression, domains), keep))
+        self.runner.start(Job("Markers", partial(backend.find_markers, self.document.expression, domains), keep))
 
     def start_lasso(self) -> None:
         self.stage.start_lasso().events.data.connect(self._on_lasso)
@@ -114,7 +113,7 @@ class ExplorePanel(Panel):
 
     def _on_lasso(self, event: Any) -> None:
         if self.document is not None and event.action in ("added", "changed", "removed"):
-            inside = [inside_outline(self.document.tissue.yx, outline) for outline in event.source.data]
+            inside = [backend.inside_outline(self.document.tissue.yx, outline) for outline in event.source.data]
             self.document.select(np.any([np.zeros_like(self.document.selection), *inside], axis=0))
 
     def _step(self, back: bool) -> None:
@@ -130,8 +129,7 @@ class ExplorePanel(Panel):
             for plot in self.findChildren(Plot):
                 plot.present(None)
         elif self.isVisible() and (
-            tab in self._stale
-            or (tab in (self.tabs["Domains"], self.tabs["Markers"]) and self._markers is None)
+            tab in self._stale or (tab in (self.tabs["Domains"], self.tabs["Markers"]) and self._markers is None)
         ):
             self._stale.discard(tab)
             tab.refresh()

@@ -1,30 +1,28 @@
 """UMAP, PAGA, neighbourhoods, spatial genes and quality."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
-from matplotlib.widgets import LassoSelector
 from qtpy.QtWidgets import QVBoxLayout
 
-from napari_adept.analysis.summaries import quality
 from napari_adept.data import keys
 from napari_adept.data.keys import RunKeys
-from napari_adept.data.space import inside_outline
 from napari_adept.errors import InputError
-from napari_adept.figures.diagnostics import draw_gene_filter, draw_losses
-from napari_adept.figures.relations import draw_neighbours, draw_paga, draw_umap
-from napari_adept.layers.colouring import Colouring
-from napari_adept.layers.genes import MEASURED
+from napari_adept.layers.names import MEASURED
 from napari_adept.progress import Progress, Steps, single
+from napari_adept.widgets import backend
 from napari_adept.widgets.explore.tab import Tab, Table
 from napari_adept.widgets.loading import load
 from napari_adept.widgets.parts import Text, button, chooser, fill, row
 from napari_adept.widgets.plot import Plot
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from napari_adept.widgets.explore.panel import ExplorePanel
 
 _JOB = "Plot"
@@ -32,7 +30,7 @@ _ROWS = 200
 
 
 class PlotsTab(Tab):
-    def __init__(self, panel: "ExplorePanel") -> None:
+    def __init__(self, panel: ExplorePanel) -> None:
         super().__init__(panel)
         self._views: dict[str, Callable[[], None]] = {
             "UMAP": partial(self._with_layout, self._show_umap),
@@ -45,7 +43,7 @@ class PlotsTab(Tab):
             "Mitochondrial share": partial(self._show_quality, "mitochondrial share"),
             "Gene filter": self._show_gene_filter,
             "DEG lists": self._show_deg_lists,
-            "Training loss": lambda: self.plot.present(partial(draw_losses, self._record["losses"], "Epoch")),
+            "Training loss": lambda: self.plot.present(partial(backend.draw_losses, self._record["losses"], "Epoch")),
         }
         self.view = chooser()
         self.view.addItems(list(self._views))
@@ -53,7 +51,7 @@ class PlotsTab(Tab):
         self.view.activated.connect(self.refresh)
         self.note, self.plot, self.table = Text(), Plot(panel.viewer, 320), Table(320)
         self.table.itemSelectionChanged.connect(self._show_gene)
-        self._lasso: LassoSelector | None = None
+        self._lasso: Any = None
         self._selecting = row(
             button("Lasso on the tissue", panel.start_lasso), button("Clear selection", panel.clear_selection)
         )
@@ -105,12 +103,14 @@ class PlotsTab(Tab):
         self.start(_JOB, steps, on_done)
 
     def _show_umap(self, layout: np.ndarray) -> None:
+        from matplotlib.widgets import LassoSelector
+
         document = self.document
         self.note.say("Draw round points to see them on the tissue.")
-        self.plot.present(partial(draw_umap, layout, self.domains, document.selection, legend=False))
+        self.plot.present(partial(backend.draw_umap, layout, self.domains, document.selection, legend=False))
         self._lasso = LassoSelector(
-            self.plot.figure.axes[0],
-            lambda outline: document.select(inside_outline(layout, outline)),
+            self.plot.canvas.figure.axes[0],
+            lambda outline: document.select(backend.inside_outline(layout, outline)),
             props={"color": "#ff00c8"},
             useblit=False,
         )
@@ -122,16 +122,16 @@ class PlotsTab(Tab):
             "PAGA",
             "manifold",
             "paga",
-            lambda links: self.plot.present(partial(draw_paga, links, layout, self.domains)),
+            lambda links: self.plot.present(partial(backend.draw_paga, links, layout, self.domains)),
         )
 
     def _show_neighbours(self) -> None:
-        self.note.say("Red pairs touch more than shuffled labels would, and blue pairs less.")
+        self.note.say("Brighter pairs touch more. Zero is what shuffled labels would give.")
         self._compute(
             "Counting contacts",
             "neighbourhoods",
             "neighbourhood_enrichment",
-            lambda scores: self.plot.present(partial(draw_neighbours, scores)),
+            lambda scores: self.plot.present(partial(backend.draw_neighbours, scores)),
         )
 
     def _show_spatial_genes(self) -> None:
@@ -166,12 +166,12 @@ class PlotsTab(Tab):
     def _show_gene_filter(self) -> None:
         if "gene_filter" not in self._record:
             raise InputError("This run clustered an embedding, so it filtered no genes.")
-        self.plot.present(partial(draw_gene_filter, self._record["gene_filter"]))
+        self.plot.present(partial(backend.draw_gene_filter, self._record["gene_filter"]))
 
     def _show_confidence(self) -> None:
         self.note.say("How far the mixtures agree on each spot's domain. Dark spots are doubtful.")
         values = self.document.adata.obs[RunKeys().confidence].to_numpy()
-        self.panel.stage.show_values(Colouring.of_values("Confidence", values, "from 0 to 1", (0, 1)))
+        self.panel.stage.show_values(backend.Colouring.of_values("Confidence", values, "from 0 to 1", (0, 1)))
 
     def _show_quality(self, column: str) -> None:
         def show(table: pd.DataFrame) -> None:
@@ -179,6 +179,6 @@ class PlotsTab(Tab):
                 raise InputError("This sample has no gene whose name starts with MT-.")
             values = table[column].to_numpy(np.float64)
             self.note.say(f"Shown on the tissue. The median is {np.median(values):,.4g}.")
-            self.panel.stage.show_values(Colouring.of_values(column.capitalize(), values, "per spot"))
+            self.panel.stage.show_values(backend.Colouring.of_values(column.capitalize(), values, "per spot"))
 
-        self.start(_JOB, partial(single, "Counting", partial(quality, self.document.adata)), show)
+        self.start(_JOB, partial(single, "Counting", partial(backend.quality, self.document.adata)), show)

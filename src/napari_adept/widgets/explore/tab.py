@@ -1,13 +1,14 @@
 """What Explore's tabs share."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem, QWidget
 
-from napari_adept.data.domains import Domains
-from napari_adept.layers.document import Document
 from napari_adept.progress import Steps
+from napari_adept.widgets import backend
 from napari_adept.widgets.runner import Job
 
 if TYPE_CHECKING:
@@ -19,17 +20,17 @@ class Tab(QWidget):
 
     needs_domains = True
 
-    def __init__(self, panel: "ExplorePanel") -> None:
+    def __init__(self, panel: ExplorePanel) -> None:
         super().__init__()
         self.panel = panel
 
     @property
-    def document(self) -> Document:
+    def document(self) -> backend.Document:
         assert self.panel.document is not None
         return self.panel.document
 
     @property
-    def domains(self) -> Domains:
+    def domains(self) -> backend.Domains:
         domains = self.document.domains
         assert domains is not None
         return domains
@@ -43,7 +44,7 @@ class Tab(QWidget):
     def start(self, name: str, steps: Callable[..., Steps[Any]], on_done: Callable[[Any], object]) -> None:
         self.panel.runner.start(Job(name, steps, on_done))
 
-    def edit(self, change: Callable[[Domains], Domains]) -> None:
+    def edit(self, change: Callable[[backend.Domains], backend.Domains]) -> None:
         self.panel.runner.message.say("")
         self.panel.runner.attempt(lambda: self.document.edit(change(self.domains)))
 
@@ -65,7 +66,9 @@ class Table(QTableWidget):
         self.horizontalHeader().setMinimumSectionSize(30)
 
     def present(self, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+        self.blockSignals(True)
         self.clear()
+        self.blockSignals(False)
         self.setColumnCount(len(header))
         self.setHorizontalHeaderLabels(header)
         self.setRowCount(len(rows))
