@@ -31,7 +31,9 @@ def settle(panel, seconds=120):
 
 
 def click(parent, text):
-    (found,) = [each for each in parent.findChildren(QAbstractButton) if each.text() == text and each.isVisibleTo(parent)]
+    (found,) = [
+        each for each in parent.findChildren(QAbstractButton) if each.text() == text and each.isVisibleTo(parent)
+    ]
     assert found.isEnabled(), f"{text} is disabled"
     found.click()
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from napari_adept.adept.graph import SHALLOW_DEPTH
 from napari_adept.adept.params import AdeptParameters
 from napari_adept.data.expression import Expression
 from napari_adept.errors import InputError
@@ -45,7 +46,15 @@ def prepare_genes(expression: Expression, spots: np.ndarray, params: AdeptParame
         variable = most_variable(counts, params.variable_genes)
         counts, kept = counts[:, variable], kept[variable]
     matrix = expression.log_normalise(counts, spots, params.target_depth)
+    if expression.is_counts and not params.target_depth and np.median(expression.depth[spots]) < SHALLOW_DEPTH:
+        _level_totals(matrix)
     return Genes(matrix, expression.genes.to_numpy()[kept], gene_filter)
+
+
+def _level_totals(matrix: sparse.csr_array) -> None:
+    """Where most counts are 0 or 1, the logarithm brings depth back, and domains would follow it."""
+    totals = matrix.sum(axis=1).clip(min=1e-6)
+    matrix.data *= np.repeat((np.median(totals) / totals).astype(np.float32), np.diff(matrix.indptr))
 
 
 def filter_by_nonzero_rate(totals: np.ndarray, gene_rates: np.ndarray, lowest: float, target_rate: float) -> GeneFilter:

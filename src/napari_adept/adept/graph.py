@@ -16,7 +16,7 @@ MIXTURE_SPOTS = 8000
 TRAINING_SPOTS = 8000
 _PATCH_SPOTS = 125
 _COARSE_ARRAY_SPOTS = 1500
-_DEEP, _SHALLOW = 1000, 500
+_DEEP, SHALLOW_DEPTH, _VERY_SHALLOW = 1000, 500, 100
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,9 @@ def choose_scale(xy: np.ndarray, section_codes: np.ndarray, median_depth: float)
         return "broad"
     if len(largest) < _COARSE_ARRAY_SPOTS:
         return "fine" if median_depth >= _DEEP else "medium"
-    return "medium" if median_depth >= _SHALLOW else "broad"
+    if median_depth < _VERY_SHALLOW:
+        return "very broad"
+    return "medium" if median_depth >= SHALLOW_DEPTH else "broad"
 
 
 class SpatialGraph:

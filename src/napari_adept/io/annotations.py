@@ -88,7 +88,7 @@ def _from_table(ids: pd.Index, members: np.ndarray, rows: pd.DataFrame, path: Pa
     id_column, offered = candidates[int(np.argmax(scores))]
     if not max(scores):
         raise InputError(
-            f"No id in {path.name} matches this sample, whose first is {wanted[0]!r}: check the sample and the bin size."
+            f"No id in {path.name} matches this sample, whose first is {wanted[0]!r}: check the sample and bin size."
         )
     has_header = (match_ids(wanted, pd.Index(offered[:1])) < 0).all()
     header = rows.iloc[0] if has_header else pd.Series({key: f"{path.stem} {key}" for key in rows})

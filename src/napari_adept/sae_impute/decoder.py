@@ -23,6 +23,7 @@ _CAUTION = 2.0
 """The encoder was fitted to these same cells, so slopes look surer than they are."""
 _PRIOR_SCALES = torch.cat([torch.zeros(1), torch.logspace(-2, 2, 13)])
 _DISPERSION_PRIOR = 2.0
+_PATTERN_ODDS = 10
 
 
 @dataclass(frozen=True)
@@ -63,13 +64,14 @@ def fit_gene_models(cells: Cells, basis: Tensor, loadings: Tensor, gene_means: n
         scores.append(each.backward(residuals))
         variances.append((residuals.square_() @ (sizes.sum() / sizes)) / len(sizes))
     totals = torch.from_numpy(by_gene.sum(axis=1)).clamp(min=1e-3)
-    penalties = _penalties(torch.cat(scores), torch.cat(variances), totals, len(sizes))
+    penalties, is_patterned = _penalties(torch.cat(scores), torch.cat(variances), totals, len(sizes))
 
     slopes, levels, excess, weight = torch.zeros_like(loadings), *torch.zeros(3, len(totals))
     for done, genes in enumerate(groups):
         yield Progress("Fitting each gene", len(groups) + 4 * done, 5 * len(groups))
         each = block(genes)
-        slopes[genes] = _poisson_slopes(each, sizes, penalties[genes])
+        if (fitted := is_patterned[genes]).any():
+            slopes[genes[fitted]] = _poisson_slopes(each.only(fitted), sizes, penalties[genes[fitted]])
         shape = each.forward(slopes[genes]).clamp_(max=30).exp_().mul_(sizes)
         levels[genes] = shape.sum(dim=1) / sizes.sum()
         expected = shape.mul_((totals[genes] / shape.sum(dim=1))[:, None])
@@ -83,8 +85,11 @@ def fit_gene_models(cells: Cells, basis: Tensor, loadings: Tensor, gene_means: n
     return GeneModels(*(t.numpy() for t in (slopes, (slopes * loadings).sum(dim=1), intercepts, dispersions)))
 
 
-def _penalties(scores: Tensor, variances: Tensor, totals: Tensor, n_cells: int) -> Tensor:
-    """Empirical Bayes: a slope's prior variance is its gene's scale times its direction's, both fitted."""
+def _penalties(scores: Tensor, variances: Tensor, totals: Tensor, n_cells: int) -> tuple[Tensor, Tensor]:
+    """Empirical Bayes: a slope's prior variance is its gene's scale times its direction's, both fitted.
+
+    Also returns which genes show a pattern at all.
+    """
     unexplained = (variances * n_cells - scores.square().sum(dim=1)) / max(1, n_cells - scores.shape[1])
     noise = torch.maximum(unexplained, totals)
     surprise, information = scores.square() / noise[:, None], totals.square() / noise
@@ -100,7 +105,8 @@ def _penalties(scores: Tensor, variances: Tensor, totals: Tensor, n_cells: int) 
         signal = (by_gene * information)[:, None]
         weights = signal / (1 + by_direction * signal).square()
         by_direction = ((weights * (surprise - 1)).sum(dim=0) / ((weights * signal).sum(dim=0) + 1e-12)).clamp(min=1e-5)
-    return _CAUTION * (noise / totals)[:, None] / (torch.outer(by_gene, by_direction) + 1e-12)
+    penalties = _CAUTION * (noise / totals)[:, None] / (torch.outer(by_gene, by_direction) + 1e-12)
+    return penalties, evidence.amax(dim=0) > _PATTERN_ODDS * evidence[0]
 
 
 def _poisson_slopes(block: _Block, sizes: Tensor, penalties: Tensor) -> Tensor:

@@ -22,6 +22,10 @@ class GeneModels:
     intercepts: np.ndarray
     dispersions: np.ndarray
 
+    @property
+    def is_patterned(self) -> np.ndarray:
+        return np.asarray(self.slopes.any(axis=1))
+
     def of(self, genes: np.ndarray | slice) -> "GeneModels":
         return GeneModels(*(getattr(self, field.name)[genes] for field in fields(self)))
 
@@ -34,6 +38,8 @@ class SaeModel:
     gene_models: GeneModels
     embedding: np.ndarray
     size_factors: np.ndarray
+    balance: np.ndarray
+    """Per cell, a factor near 1 on the patterned genes."""
     dropout_below: np.ndarray | None = None
     """The paper preset's test: per gene, the number of zeros under which a cell's zero is a dropout."""
     cell_zeros: np.ndarray | None = None
@@ -44,8 +50,20 @@ class SaeModel:
             rebuilt = np.exp2(self.embedding @ models.slopes.T + models.intercepts).clip(min=1) - 1
             return np.where(np.isnan(models.intercepts), counts, rebuilt * self.size_factors[:, None])
         # The mean of the gamma posterior: a dispersed gene keeps more of its own count.
-        prior = self._prior(counts, models)
-        return prior * (1 + models.dispersions * counts) / (1 + models.dispersions * prior)
+        prior, is_patterned = self._prior(counts, models), models.is_patterned
+        # A gene with no pattern is shrunk equally in every cell, so that its cells keep their measured order.
+        expected = np.where(is_patterned, prior, np.exp(models.intercepts))
+        imputed = prior + (counts - prior) * (1 - 1 / (1 + models.dispersions * expected))
+        return np.multiply(imputed, self.balance[:, None], out=imputed, where=is_patterned)
+
+    def rebalanced(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Every gene imputed, and the `balance` that keeps each cell's total as it was measured."""
+        imputed, is_patterned = self.impute(counts, slice(None)), self.gene_models.is_patterned
+        if self.dropout_below is not None:
+            return imputed, self.balance
+        surplus = imputed.sum(axis=1, dtype=np.float64) - counts.sum(axis=1, dtype=np.float64)
+        balance = (1 - surplus / (imputed @ is_patterned).clip(min=1e-9)).clip(0.5, 2).astype(np.float32)
+        return np.multiply(imputed, balance[:, None], out=imputed, where=is_patterned), balance
 
     def dropout_chance(self, counts: np.ndarray, genes: np.ndarray | slice) -> np.ndarray:
         """NaN where the count is not zero."""
@@ -65,7 +83,8 @@ class SaeModel:
         return np.exp(log_rates.clip(max=20), out=log_rates) * sizes
 
     def of_cells(self, rows: np.ndarray | slice) -> "SaeModel":
-        return replace(self, embedding=self.embedding[rows], size_factors=self.size_factors[rows], cell_zeros=None)
+        per_cell = {name: getattr(self, name)[rows] for name in ("embedding", "size_factors", "balance")}
+        return replace(self, **per_cell, cell_zeros=None)
 
     def most_patterned_gene(self) -> str:
         """A good first gene to look at: it differs much between cells, and is often detected."""
@@ -81,7 +100,7 @@ class SaeModel:
 
     def store(self, adata: AnnData, record: dict[str, Any]) -> None:
         per_gene = {"genes": self.genes.to_numpy(object), **vars(self.gene_models)}
-        per_cell = {"size_factor": self.size_factors}
+        per_cell = {"size_factor": self.size_factors, "balance": self.balance}
         if self.dropout_below is not None and self.cell_zeros is not None:
             per_gene["dropout_below"], per_cell["zeros"] = self.dropout_below, self.cell_zeros
         adata.obsm[keys.SAE_EMBEDDING] = self.embedding
@@ -98,6 +117,7 @@ class SaeModel:
             GeneModels(*(per_gene[field.name] for field in fields(GeneModels))),
             np.asarray(adata.obsm[keys.SAE_EMBEDDING]),
             per_cell["size_factor"].to_numpy(),
+            per_cell["balance"].to_numpy(),
             per_gene.get("dropout_below"),
             per_cell["zeros"].to_numpy() if "zeros" in per_cell else None,
         )

@@ -55,7 +55,7 @@ def run_sae_impute(adata: AnnData, params: SaeParameters) -> Steps[SaeResult]:
     if not code.isfinite().all():
         raise InputError("Training diverged: lower the learning rate.")
 
-    size_factors = expression.size_factors.astype(np.float32)
+    size_factors, balance = expression.size_factors.astype(np.float32), np.ones(adata.n_obs, np.float32)
     if params.loss == "paper":
         limits = np.zeros(n_genes, np.int64)
         limits[genes] = test.dropout_below.numpy()
@@ -73,7 +73,7 @@ def run_sae_impute(adata: AnnData, params: SaeParameters) -> Steps[SaeResult]:
         basis, loadings = whitening.apply(code), whitening.loadings(code, network, genes, n_genes)
         gene_means = expression.gene_totals / size_factors.sum(dtype=np.float64)
         gene_models = yield from part(fit_gene_models(cells, basis[cells.rows], loadings, gene_means), 0.55, 0.85)
-        model = SaeModel(expression.genes, gene_models, basis.numpy(), size_factors)
+        model = SaeModel(expression.genes, gene_models, basis.numpy(), size_factors, balance)
 
     as_trained = replace(model.of_cells(cells.rows), size_factors=cells.size_factors)
     check = yield from part(check_on_hidden_counts(as_trained, cells), 0.85, 0.9)

@@ -38,7 +38,10 @@ class SaeResult:
 
 
 def dense_layer(adata: AnnData, expression: Expression, model: SaeModel) -> Steps[np.ndarray | None]:
-    """Every gene of every cell, or None where that would not fit. Features that are not genes pass through."""
+    """Every gene of every cell, or None where that would not fit. Features that are not genes pass through.
+
+    Sets the model's `balance` on the way, so that genes on demand match the layer.
+    """
     if 4 * adata.n_obs * adata.n_vars > min(LARGEST_LAYER_BYTES, available_memory() / 2):
         return None
     layer, counts = np.zeros(adata.shape, dtype=np.float32), expression.rows()
@@ -48,7 +51,7 @@ def dense_layer(adata: AnnData, expression: Expression, model: SaeModel) -> Step
     for start in range(0, adata.n_obs, step):
         yield Progress("Imputing", start, adata.n_obs)
         rows = slice(start, start + step)
-        imputed = model.of_cells(rows).impute(counts[rows].toarray(), slice(None))
+        imputed, model.balance[rows] = model.of_cells(rows).rebalanced(counts[rows].toarray())
         layer[rows] = imputed if is_same else imputed[:, columns]
     if (columns < 0).any():
         others = adata.layers.get(expression.name, adata.X)[:, columns < 0]

@@ -1,0 +1,46 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import napari_adept
+
+settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
+settings.load_profile("seeded")
+
+REAL_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.getbasetemp() / "cache"
+    monkeypatch.setattr("napari_adept.io.pyramids.user_cache_path", lambda _: folder)
+
+
+@pytest.fixture
+def real_data():
+    if not REAL_DATA.is_dir():
+        pytest.skip("the public data sets are not beside the checkout")
+    return REAL_DATA
+
+
+@pytest.fixture(scope="session")
+def _simulated():
+    return napari_adept.simulate(900, 300)
+
+
+@pytest.fixture(scope="session")
+def _clustered(_simulated):
+    adata = _simulated.copy()
+    napari_adept.cluster(adata, 7)
+    return adata
+
+
+@pytest.fixture
+def tissue(_simulated):
+    return _simulated.copy()
+
+
+@pytest.fixture
+def clustered(_clustered):
+    return _clustered.copy()

@@ -1,0 +1,98 @@
+import html
+import json
+import re
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+import napari_adept
+from napari_adept.analysis.edits import History
+from napari_adept.cli import main
+from napari_adept.data.domains import Domains
+from napari_adept.data.space import spacing
+from napari_adept.io.combine import combine
+from napari_adept.io.outlines import outlines
+from tests.tissues import square_grid
+
+NAMES = ["=1+1", "<b>x", "$a_b$", "L2/3", "Größe", "_six", 'a,"b"']
+
+
+@pytest.fixture(scope="module")
+def exported(_simulated, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("export")
+    _simulated.write_h5ad(folder / "it's mine.h5ad")
+    adata = napari_adept.read(folder / "it's mine.h5ad")
+    napari_adept.cluster(adata, 6, seed=3, epochs=15)
+    napari_adept.recut(adata, 7)
+    History(adata).apply(replace(Domains.read(adata, "adept"), names=NAMES))
+    napari_adept.save(adata, folder / "result.h5ad")
+    assert main(["export", str(folder / "result.h5ad"), "--output", str(folder), "--genes", "tum-1"]) == 0
+    return adata, folder
+
+
+def test_figures_keep_names_as_editable_text(exported):
+    figures = exported[1] / "figures"
+    for name in ("domains", "dot_plot", "violins", "umap", "neighbours"):
+        texts = {
+            node.text for node in ElementTree.parse(figures / f"{name}.svg").iter("{http://www.w3.org/2000/svg}text")
+        }
+        assert set(NAMES) <= texts
+    assert "mm</text>" in (figures / "domains.svg").read_text("utf-8") or "µm</text>" in (
+        figures / "domains.svg"
+    ).read_text("utf-8")
+    assert b"/FontFile2" in (figures / "domains.pdf").read_bytes()
+    with Image.open(figures / "gene_TUM-1.png") as image:
+        assert round(image.info["dpi"][0]) >= 300
+
+
+@pytest.mark.parametrize(
+    "name", ["loupe.csv", "seurat.csv", "xenium_explorer.csv", "xenium_explorer_colors.csv", "qupath.geojson"]
+)
+def test_labels_survive_export_and_import(exported, name):
+    adata = exported[0].copy()
+    column = napari_adept.import_annotation(adata, exported[1] / "labels" / name)
+    assert list(adata.obs[column]) == list(adata.obs["adept"])
+
+
+def test_no_table_holds_a_formula(exported):
+    tables = [pd.read_csv(path, header=None, dtype=str) for path in exported[1].rglob("*.csv")]
+    assert len(tables) == 9
+    assert not any(table[column].str.startswith("=").any() for table in tables for column in table)
+
+
+def test_the_report_stands_alone_and_its_script_repeats_the_run(exported, monkeypatch):
+    adata, folder = exported
+    page = (folder / "report.html").read_text("utf-8")
+    assert "<b>x" not in page and all(name in html.unescape(page) for name in NAMES)
+    assert not re.search(r'(src|href)="(?!data:)', page) and str(folder) not in page
+    monkeypatch.chdir(folder)
+    exec(html.unescape(re.search(r"<pre>(.*)</pre>", page, re.DOTALL)[1]), {})
+    assert list(napari_adept.read("repeated.h5ad").obs["adept"]) == list(adata.obs["adept_model"])
+
+
+def test_each_section_gets_its_own_labels(tissue, tmp_path):
+    both = combine([tissue, tissue])
+    napari_adept.cluster(both, 3)
+    napari_adept.export(both, tmp_path, parts=["labels"])
+    path = tmp_path / "labels" / "loupe_simulated tissue-1.csv"
+    assert list(pd.read_csv(path)["Barcode"]) == list(tissue.obs_names)
+    column = napari_adept.import_annotation(both, path, sample="simulated tissue-1")
+    assert list(both.obs[column].notna()) == list(both.obs["sample"] == "simulated tissue-1")
+    assert len(json.loads((tmp_path / "labels" / "qupath_simulated tissue.geojson").read_text())["features"]) == 3
+
+
+@given(st.integers(0, 1000), st.booleans())
+def test_outlines_are_valid_and_hold_their_own_spots(seed, on_grid):
+    random = np.random.default_rng(seed)
+    xy = square_grid(9) if on_grid else random.random((81, 2)) * 5000
+    codes = random.integers(-1, 3, 81)
+    for code, outline in outlines(xy, codes, spacing(xy)).items():
+        assert outline.is_valid and outline.geom_type in ("Polygon", "MultiPolygon")
+        np.testing.assert_array_equal(shapely.contains_xy(outline, *xy.T), codes == code)

@@ -1,0 +1,68 @@
+"""Simulated tissues with a planted answer, for tests and benchmarks."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+from sklearn.metrics import adjusted_rand_score
+
+from napari_adept.data.simulate import simulate_counts
+
+
+def square_grid(side):
+    return np.indices((side, side)).reshape(2, -1).T.astype(float)
+
+
+def planted(xy, truth, n_genes=300, depth=600, seed=0):
+    prefixes = tuple(f"D{code}" for code in range(truth.max() + 1))
+    counts, genes = simulate_counts(truth, prefixes, n_genes, depth, np.random.default_rng(seed))
+    obs = pd.DataFrame({"truth": pd.Categorical(truth.astype(str))}, index=[f"s{i}" for i in range(len(xy))])
+    return AnnData(counts, obs=obs, var=pd.DataFrame(index=genes), obsm={"spatial": xy})
+
+
+def stripes(side=24, n_domains=3, **options):
+    xy = square_grid(side)
+    return planted(xy, (xy[:, 0] * n_domains // side).astype(int), **options)
+
+
+def slide_with_island(side, n_genes, depth, island_share=0.005, seed=0):
+    """Five wavy bands and one round island. Depth varies fourfold, in bands that cross the true ones."""
+    xy = square_grid(side)
+    x, y = xy.T / side
+    truth = (5 * (x + 0.04 * np.sin(9 * y))).clip(0, 4).astype(int)
+    truth[np.hypot(x - 0.5, y - 0.3) < np.sqrt(island_share / np.pi)] = 5
+    adata = planted(xy, truth, n_genes, depth / 0.625, seed)
+    adata.X = thinned(adata.X, by_spot=0.625 + 0.375 * np.sin(14 * y))
+    return adata
+
+
+def thinned(counts, by_spot=1.0, by_gene=1.0, seed=0):
+    """Each molecule is kept with the product of its spot's and its gene's chance."""
+    counts, random, blocks = sparse.csr_matrix(counts), np.random.default_rng(seed), []
+    by_spot, by_gene = np.broadcast_to(by_spot, counts.shape[0]), np.broadcast_to(by_gene, counts.shape[1])
+    for start in range(0, counts.shape[0], 20_000):
+        block = counts[start : start + 20_000].astype(np.float32)
+        chance = np.repeat(by_spot[start : start + 20_000], np.diff(block.indptr)) * by_gene[block.indices]
+        block.data = random.binomial(block.data.astype(int), chance.clip(max=1)).astype(np.float32)
+        block.eliminate_zeros()
+        blocks.append(block)
+    return sparse.vstack(blocks, format="csr")
+
+
+def with_batch_effect(adata, spread=0.3):
+    """Half the depth, and a log-normal factor on each gene."""
+    changed = adata.copy()
+    changed.X = thinned(adata.X, by_gene=0.5 * np.random.default_rng(1).lognormal(0, spread, adata.n_vars))
+    return changed
+
+
+def ari(adata, reference="truth", key="adept"):
+    both = adata.obs[[reference, key]].dropna()
+    return adjusted_rand_score(both[reference], both[key])
+
+
+def overlap_with_best_domain(adata, label):
+    """The Jaccard index of a planted structure and the domain that covers most of it."""
+    wanted = adata.obs["truth"] == label
+    found = adata.obs["adept"] == adata.obs["adept"][wanted].mode()[0]
+    return (wanted & found).sum() / (wanted | found).sum()

@@ -1,0 +1,290 @@
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+import pytest
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QColor
+from qtpy.QtWidgets import QColorDialog, QInputDialog
+
+import napari_adept
+from napari_adept.adept.params import AdeptParameters
+from napari_adept.io.combine import combine
+from napari_adept.layers.document import Document
+from napari_adept.layers.stage import stage_of
+from napari_adept.sae_impute.params import SaeParameters
+from napari_adept.widgets.form import ParameterForm
+from napari_adept.widgets.window import furnish
+from tests import vendors
+from tests.tissues import stripes
+from tests.widgets.driving import (
+    choose,
+    click,
+    click_and_choose,
+    click_row,
+    dock,
+    open_path,
+    open_tab,
+    run,
+    settle,
+    type_gene,
+    wait_until,
+)
+
+CTRL = Qt.KeyboardModifier.ControlModifier
+
+
+def visible(viewer):
+    return [layer.name for layer in viewer.layers if layer.visible]
+
+
+def test_from_a_file_to_an_export_and_back(viewer, tissue, tmp_path):
+    tissue.write_h5ad(tmp_path / "tissue.h5ad")
+    adept = dock(viewer, "ADEPT")
+    assert not adept.run_button.isEnabled()
+    open_path(adept, tmp_path / "tissue.h5ad")
+    adata = adept.document.adata
+    assert "300 genes, counts from X" in adept.sample_bar.found.text() and viewer.canvas.overlays.scale_bar.visible
+
+    names = []
+    viewer.layers.events.inserted.connect(lambda event: names.append(event.value.name))
+    run(adept)
+    assert names == ["ADEPT domains (first pass)"] and adept.legend.count() == 7
+    points = viewer.layers["ADEPT domains"]
+    hover = points.get_status(points.data_to_world(points.data[0]), dims_displayed=[0, 1], world=True)["coordinates"]
+    assert f"domain: {adata.obs['adept'].iloc[0]}" in hover and "confidence" in hover
+
+    type_gene(adept, "tum-1")
+    gene = viewer.layers["TUM-1 (imputed)"]
+    np.testing.assert_allclose(gene.features["value"], napari_adept.imputed(adata, "TUM-1")["TUM-1"])
+    assert gene.face_colorbar.visible and visible(viewer) == ["simulated tissue H&E", "TUM-1 (imputed)"]
+    click(adept, "Measured")
+    assert gene.name == "TUM-1 (measured)"
+
+    explore = dock(viewer, "Explore")
+    table = open_tab(explore, "Domains").table
+    tumour = int(adata.obs["adept"].cat.codes[adata.obs["truth"] == "Tumour"].mode()[0])
+    assert table.item(tumour, 2).text().startswith("TUM-")
+    click_row(table, tumour)
+    assert points.visible and points.shown.sum() == (adata.obs["adept"].cat.codes == tumour).sum()
+    with patch.object(QInputDialog, "getText", return_value=("<b>x", True)):
+        click(explore, "Rename…")
+    assert table.item(tumour, 0).text() == adept.legend.item(tumour).text() == "<b>x"
+    assert table.item(tumour, 2).text().startswith("TUM-") and "<b>x" not in set(points.features["domain"])
+
+    markers = open_tab(explore, "Markers")
+    choose(markers.domain, "<b>x")
+    click_row(markers.table, 0)
+    assert gene.visible and gene.name.startswith("TUM-")
+    wait_until(lambda: markers.plot.canvas.figure.axes[0].get_title() == "Measured")
+
+    export = open_tab(explore, "Export")
+    click(export, "Tables of markers, genes and counts")
+    export.genes.setText("TUM-1")
+    click_and_choose(export, "Export…", tmp_path)
+    settle(explore)
+    folder = tmp_path / "simulated tissue_export"
+    assert (folder / "report.html").exists() and "<b>x" in set(
+        pd.read_csv(folder / "labels/loupe.csv")["ADEPT domains"]
+    )
+
+    click_and_choose(explore, "Save…", tmp_path / "saved")
+    settle(explore)
+    shown = visible(viewer)
+    viewer.layers.clear()
+    open_path(dock(viewer, "ADEPT"), tmp_path / "saved.h5ad")
+    assert visible(viewer) == shown and adept.legend.item(tumour).text() == "<b>x"
+
+
+def test_real_cortex_from_folder_to_imputed_gene(viewer, real_data):
+    adept = dock(viewer, "ADEPT")
+    open_path(adept, real_data / "vendor" / "visium_dlpfc_151673")
+    run(adept)
+    type_gene(adept, "PCP4")
+    image, points = viewer.layers[0], viewer.layers["PCP4 (imputed)"]
+    under = np.array([image.world_to_data(points.data_to_world(yx)) for yx in points.data]).round().astype(int)
+    red, green, _ = image.data[tuple(under.T)].astype(int).T
+    assert (red > green + 5).mean() > 0.95  # eosin, and not grey glass
+    red, green, blue = viewer.screenshot(flash=False)[..., :3].reshape(-1, 3).T.astype(int)
+    assert ((red > 200) & (green > 200) & (blue < 120)).sum() > 200  # the top of the colour scale
+
+
+def test_recut_and_suggest(adept):
+    run(adept)
+    for count in (3, 9, 4):
+        adept.slider.setValue(count)
+    settle(adept)
+    assert adept.legend.count() == adept.document.adata.obs["adept"].nunique() == 4
+    click(adept, "Suggest")
+    settle(adept)
+    assert (
+        adept.stability.isVisible()
+        and adept.legend.count() == adept.document.adata.uns["adept"]["stability"]["suggestion"]
+    )
+
+
+def test_corrections(explore, viewer):
+    adata, table = explore.document.adata, open_tab(explore, "Domains").table
+    click_row(table, 0)
+    click_row(table, 1, CTRL)
+    click(explore, "Merge")
+    settle(explore)
+    assert table.rowCount() == 6
+    click_row(table, 0)
+    with patch.object(QInputDialog, "getInt", return_value=(2, True)):
+        click(explore, "Split…")
+    settle(explore)
+    parts = adata.obs[adata.obs["adept"].isin(["1.1", "1.2"])]
+    assert pd.crosstab(parts["adept"], parts["adept_model"]).max().sum() > 0.9 * len(parts)
+    click_row(table, 0)
+    with patch.object(QColorDialog, "getColor", return_value=QColor("#123456")):
+        click(explore, "Colour…")
+    assert adata.uns["adept_colors"][0] == "#123456"
+
+    edit, corner = open_tab(explore, "Edit"), (adata.obsm["spatial"] < 1200).all(axis=1)
+    for action in ("Assign to", "Exclude them"):
+        click(edit, "Lasso")
+        viewer.layers["Lasso"].add_polygons([np.array([[0, 0], [0, 1200], [1200, 1200], [1200, 0]])])
+        assert viewer.layers["Selection"].shown.sum() == corner.sum() > 0
+        edit.target.setCurrentText("fold")
+        click(edit, action)
+    assert (adata.obs["adept"].isna() == corner).all() and "Lasso" not in viewer.layers
+    click(explore, "Undo")
+    assert ((adata.obs["adept"] == "fold") == corner).all()
+    click(explore, "Redo")
+    assert (adata.obs["adept_excluded"] == corner).all()
+
+
+def test_every_plot_and_the_linked_umap(explore, viewer):
+    tab = open_tab(explore, "Plots")
+    layout = explore.document.adata.obsm["X_adept_umap"]
+    middle = np.median(layout[:, 0])
+    tab._lasso.onselect([(-99, -99), (middle, -99), (middle, 99), (-99, 99)])
+    np.testing.assert_array_equal(viewer.layers["Selection"].shown, layout[:, 0] < middle)
+    assert (tab.plot.canvas.figure.axes[0].collections[0].get_facecolors()[:, 3] == 1).sum() == (
+        layout[:, 0] < middle
+    ).sum()
+    click(tab, "Clear selection")
+    for name in [tab.view.itemText(index) for index in range(tab.view.count())]:
+        choose(tab.view, name)
+        settle(explore)
+        shown = tab.plot.isVisible() or tab.table.isVisible() or visible(viewer)[-1].split()[0] in name
+        assert shown or "MT-" in explore.runner.message.text(), name
+
+
+def test_compare_with_an_imported_annotation(explore, viewer, tmp_path):
+    explore.document.adata.obs["truth"][5:].rename("Mine").to_csv(tmp_path / "labels.csv")
+    tab = open_tab(explore, "Compare")
+    click_and_choose(tab, "Import…", tmp_path / "labels.csv")
+    settle(explore)
+    n_spots = explore.document.adata.n_obs
+    assert explore.runner.message.text() == f"{n_spots - 5} of {n_spots} spots matched."
+    assert tab.reference.currentText() == "Mine" and tab.scores.text().startswith("ARI 0.9")
+    click(tab, "Show differences")
+    assert set(viewer.layers["Differences"].features["domain"]) == {"agree", "differ", "none"}
+
+
+def test_single_cells_are_imputed_on_a_umap(viewer, tmp_path):
+    cells = stripes(depth=300)
+    del cells.obsm["spatial"]
+    cells.write_h5ad(tmp_path / "cells.h5ad")
+    panel = dock(viewer, "SAE-Impute")
+    open_path(panel, tmp_path / "cells.h5ad")
+    assert visible(viewer) == ["cells UMAP"]
+    run(panel)
+    assert "hidden from the model" in panel.verdict.text() and panel.curve.isVisible()
+    type_gene(panel, "D1-2")
+    measured, imputed, dropouts = (
+        viewer.layers[f"D1-2 ({kind})"] for kind in ("measured", "imputed", "dropout chance")
+    )
+    assert measured.face_contrast_limits == imputed.face_contrast_limits
+    assert imputed.extent.world[0, 1] > measured.extent.world[1, 1]
+    np.testing.assert_array_equal(dropouts.shown, measured.features["value"] == 0)
+    adept = dock(viewer, "ADEPT")
+    run(adept)
+    assert "no spatial coordinates" in adept.runner.message.text()
+
+
+def test_an_ambiguous_folder_asks(viewer, tmp_path):
+    adept = dock(viewer, "ADEPT")
+    with patch.object(QInputDialog, "getItem", side_effect=lambda *asked: (asked[3][1], True)):
+        open_path(adept, vendors.visium_hd(tmp_path))
+    assert "8 µm bins" in adept.sample_bar.found.text()
+
+
+def test_sections_lie_side_by_side_each_on_its_image(viewer, tissue):
+    stage_of(Document(combine([tissue, tissue])), viewer).open()
+    run(dock(viewer, "ADEPT"))
+    left, right, *_, points = viewer.layers
+    assert right.extent.world[0, 1] > left.extent.world[1, 1]
+    pixels = [
+        image.world_to_data(points.data_to_world(points.data[row])) for image, row in ((left, 0), (right, tissue.n_obs))
+    ]
+    np.testing.assert_allclose(*pixels)
+
+
+def test_a_large_sample_is_an_image_until_zoomed_in(viewer, monkeypatch):
+    for module in ("tissue", "stage"):
+        monkeypatch.setattr(f"napari_adept.layers.{module}.MOST_POINTS", 500)
+    stage_of(Document(adata := stripes(40)), viewer).open()
+    adept = dock(viewer, "ADEPT")
+    run(adept)
+    type_gene(adept, "D0-1")
+    points, overview = viewer.layers["D0-1 (imputed)"], viewer.layers["D0-1 (imputed) overview"]
+    assert overview.visible and len(points.data) == 1
+    viewer.scene.camera.zoom *= 6
+    wait_until(lambda: not overview.visible)
+    assert 10 < len(points.data) <= 500
+    np.testing.assert_allclose(
+        points.features["value"], napari_adept.imputed(adata, "D0-1")["D0-1"][points.features["barcode"]]
+    )
+    pixels = np.array([overview.world_to_data(yx) for yx in points.data]).round().astype(int)
+    np.testing.assert_allclose(overview.data[tuple(pixels.T)] / 255, points.face_color, atol=0.03)
+    viewer.reset_view()
+    wait_until(lambda: overview.visible)
+
+
+def test_attach_and_align_an_image(adept, viewer, tmp_path):
+    vendors.Image.fromarray(vendors.picture(1)).save(tmp_path / "scan.png")
+    adept.image_controls.show()
+    click_and_choose(adept.image_controls, "Attach a scan…", tmp_path / "scan.png")
+    settle(adept)
+    assert viewer.layers[0].data.shape == (500, 700, 3) and len(viewer.layers) == 2
+    adept.image_controls.alignment.shift_x.value = 40
+    assert viewer.layers[0].data_to_world((0, 0))[1] == pytest.approx(40)
+    assert adept.document.adata.uns["spatial"]["simulated tissue"]["metadata"]["alignment"]["shift_x"] == 40
+
+
+def test_naparis_own_open_sample_drop_and_save(viewer, tmp_path):
+    adept = dock(viewer, "ADEPT")
+    viewer.open_sample("napari-adept", "simulated")
+    settle(adept)
+    assert adept.run_button.isEnabled() and viewer.canvas.overlays.scale_bar.visible
+    viewer.layers.save(str(tmp_path / "all.h5ad"), plugin="napari-adept")
+    assert napari_adept.read(tmp_path / "all.h5ad").shape == adept.document.adata.shape
+    viewer.open(vendors.visium(tmp_path / "dropped"), plugin="napari-adept")
+    settle(adept)
+    assert visible(viewer) == ["dropped H&E", "dropped spots"] and adept.document.name == "dropped"
+
+
+def test_data_left_in_a_layer_by_a_script_is_picked_up(viewer, tissue):
+    viewer.add_points(tissue.obsm["spatial"], metadata={"adata": tissue}, units=("um", "um"))
+    settle(adept := dock(viewer, "ADEPT"))
+    assert adept.document.adata is tissue
+
+
+def test_the_view_command_is_ready_to_run_on_a_small_screen(viewer, tissue):
+    furnish(viewer, Document(tissue))
+    panels = list(viewer.window.dock_widgets.values())
+    assert len(panels) == 3 and panels[0].run_button.isEnabled() and not panels[0].visibleRegion().isEmpty()
+    assert viewer.window.geometry()[2:] == (1366, 768)
+
+
+@pytest.mark.parametrize("model", [AdeptParameters, SaeParameters])
+def test_forms_hold_the_models_values(qtbot, model):
+    form = ParameterForm(model)
+    assert form.value == model() and all(field.tooltip for field in form.fields.values())
+    form.fields["preset"].value = "paper"
+    assert form.value == model.build(preset="paper")
+    form.reset()
+    assert form.value == model()
