@@ -123,7 +123,6 @@ def test_equations_7_and_8_on_a_worked_case():
     # First gene: spot 2 gets (2 + 3) / 2 and spot 4 gets (4 + 0) / 2. Second: spots 1 and 2 get (0 + 6) / 2.
     expected = torch.tensor([[2, 3], [2.5, 3], [4, 6], [2, 2]])
     torch.testing.assert_close(imputed.dense(), expected)
-    torch.testing.assert_close(imputed.gene_spread(), expected.std(dim=0, correction=0))
     torch.testing.assert_close(imputed.times(torch.eye(2)), expected)
     torch.testing.assert_close(imputed.transposed_times(torch.eye(4)), expected.T)
 

@@ -156,5 +156,6 @@ def test_help_and_widgets_import_nothing_heavy():
 
 
 def test_the_api_needs_no_qt():
-    code = "import napari_adept as n, napari_adept.batch.run; [getattr(n, name) for name in n.__all__]; assert callable(n.sae_impute)"
+    code = "import napari_adept as n, napari_adept.batch.run; [getattr(n, name) for name in n.__all__]"
+    code += "; assert callable(n.sae_impute)"
     assert not loaded_by(code) & {"qtpy", "PyQt6", "PySide6", "napari", "magicgui"}

@@ -23,7 +23,7 @@ def with_counts(adata, counts):
 
 
 def held_out_gain(estimate, visible, hidden):
-    """Multinomial nats per hidden molecule above the average profile. 1% of that profile is mixed into every estimate."""
+    """Multinomial nats per hidden molecule above the average profile. 1% of it is mixed into every estimate."""
     average, hidden = shares(np.asarray(visible.sum(axis=0)) + 0.5)[0], hidden.tocoo()
     ratios = shares(estimate)[hidden.row, hidden.col] / average[hidden.col]
     return float(hidden.data @ np.log(0.99 * ratios + 0.01) / hidden.data.sum())

@@ -82,7 +82,7 @@ def simulated_hd(args):
 
 
 def shortcuts(args):
-    """Against training and fitting on every spot: on a simulated slide, and on a real section at a third of its spots."""
+    """Against training and fitting on every spot, on a simulated slide and on a real section."""
     lines = []
     real = anndata.read_h5ad(args.sections[0])
     cases = (tissues.slide_with_island(250, 18_000, 60), "truth", 6, 8000), (real, "annotation", 7, real.n_obs // 3)

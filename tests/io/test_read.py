@@ -35,7 +35,7 @@ def assert_mark_is_under_its_spot(adata):
     image, points = (Layer.create(*data) for data in Document(adata).opening_layers())
     pixels = np.asarray(image.data[0] if image.multiscale else image.data)
     places = [image.world_to_data(points.data_to_world(yx)).round().astype(int) for yx in points.data]
-    marked = [n for n, (y, x) in enumerate(places) if x >= 0 and np.atleast_1d(pixels[y, x])[-1] == 0]
+    marked = [n for n, (y, x) in enumerate(places) if 0 <= x < pixels.shape[1] and np.atleast_1d(pixels[y, x])[-1] == 0]
     assert marked == [vendors.MARKED_SPOT]
 
 

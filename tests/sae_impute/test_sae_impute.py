@@ -14,6 +14,7 @@ import napari_adept
 from napari_adept import InputError
 from napari_adept.errors import InputWarning
 from napari_adept.progress import drain
+from napari_adept.sae_impute import decoder, result
 from napari_adept.sae_impute.decoder import _Block, _poisson_slopes
 from napari_adept.sae_impute.dropout_test import run_dropout_test, tails
 from napari_adept.sae_impute.regression import RIDGE, fit_regression
@@ -74,7 +75,7 @@ def test_regression_matches_scikit_learn():
 
 
 def test_gene_slopes_match_scikit_learn(monkeypatch):
-    monkeypatch.setattr("napari_adept.sae_impute.decoder._SETTLED", 1e-6)
+    monkeypatch.setattr(decoder, "_SETTLED", 1e-6)
     random = np.random.default_rng(0)
     basis, sizes = random.normal(size=(300, 3)), random.lognormal(0, 0.3, 300)
     counts = random.poisson(sizes * np.exp(basis @ [0.5, -0.3, 0]))
@@ -155,7 +156,7 @@ def test_saved_model_gives_the_layer_again(tmp_path):
 def test_a_layer_too_large_is_left_to_the_model(monkeypatch):
     adata = cells()
     estimate = impute(adata)
-    monkeypatch.setattr("napari_adept.sae_impute.result.LARGEST_LAYER_BYTES", 1000)
+    monkeypatch.setattr(result, "LARGEST_LAYER_BYTES", 1000)
     with pytest.warns(InputWarning, match="on demand"):
         napari_adept.sae_impute(adata)
     assert "sae_impute" not in adata.layers

@@ -179,7 +179,7 @@ def test_compare_with_an_imported_annotation(explore, viewer, tmp_path):
     settle(explore)
     n_spots = explore.document.adata.n_obs
     assert explore.runner.message.text() == f"{n_spots - 5} of {n_spots} spots matched."
-    assert tab.reference.currentText() == "Mine" and tab.scores.text().startswith("ARI 0.9")
+    assert tab.reference.currentText() == "Mine" and float(tab.scores.text().split()[1]) > 0.9
     click(tab, "Show differences")
     assert set(viewer.layers["Differences"].features["domain"]) == {"agree", "differ", "none"}
 

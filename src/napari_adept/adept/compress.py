@@ -21,10 +21,12 @@ class GeneMatrix:
     stored: SparseMatrix
     left: Tensor
     right: Tensor
+    is_standardised: bool = False
+    """Whether compression weighs every gene alike. Otherwise the strongest genes lead."""
 
     @classmethod
-    def of(cls, matrix: sparse.csr_array) -> "GeneMatrix":
-        return cls(SparseMatrix(matrix), torch.zeros(matrix.shape[0], 0), torch.zeros(0, matrix.shape[1]))
+    def of(cls, matrix: sparse.csr_array, is_standardised: bool = False) -> "GeneMatrix":
+        return cls(SparseMatrix(matrix), torch.zeros(matrix.shape[0], 0), torch.zeros(0, matrix.shape[1]), is_standardised)
 
     def times(self, directions: Tensor) -> Tensor:
         return (self.stored @ directions).addmm_(self.left, self.right @ directions)
@@ -35,22 +37,20 @@ class GeneMatrix:
     def dense(self) -> Tensor:
         return torch.from_numpy(self.stored.scipy.toarray()).addmm_(self.left, self.right)
 
-    def gene_spread(self) -> Tensor:
-        """Each gene's standard deviation."""
+    @property
+    def weights(self) -> Tensor:
+        """Genes x 1."""
+        if not self.is_standardised:
+            return torch.ones(self.right.shape[1], 1)
         by_gene, n_spots = self.stored.T.scipy, len(self.left)
         squared = sparse.csr_array((by_gene.data**2, by_gene.indices, by_gene.indptr), by_gene.shape)
-        squares = torch.from_numpy(squared.sum(axis=1).astype(np.float32))
-        if len(self.right):
-            cross = 2 * (self.stored.T @ self.left).T + (self.left.T @ self.left) @ self.right
-            squares += (cross * self.right).sum(dim=0)
-        mean = self.transposed_times(torch.ones(n_spots, 1))[:, 0] / n_spots
-        return (squares / n_spots - mean**2).clamp(min=0).sqrt()
+        variance = torch.from_numpy(squared.sum(axis=1) / n_spots - (by_gene.sum(axis=1) / n_spots) ** 2).float()
+        return torch.where(variance > 1e-6, variance.rsqrt(), 0)[:, None]
 
 
 def spatial_components(genes: GeneMatrix, graph: SpatialGraph, count: int) -> Steps[Tensor]:
     """Principal directions of the locally averaged genes, narrowed by `most_spatial`."""
-    spread = genes.gene_spread()
-    weights = torch.where(spread > 1e-3, 1 / spread, 0)[:, None]
+    weights = genes.weights
     if len(weights) <= 2 * count:
         directions = torch.eye(len(weights))
     else:

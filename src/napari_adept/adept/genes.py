@@ -46,7 +46,8 @@ def prepare_genes(expression: Expression, spots: np.ndarray, params: AdeptParame
         variable = most_variable(counts, params.variable_genes)
         counts, kept = counts[:, variable], kept[variable]
     matrix = expression.log_normalise(counts, spots, params.target_depth)
-    if expression.is_counts and not params.target_depth and np.median(expression.depth[spots]) < SHALLOW_DEPTH:
+    is_shallow = expression.is_counts and np.median(expression.depth[spots]) < SHALLOW_DEPTH
+    if is_shallow and len(kept) >= _FEWEST_GENES and not params.target_depth:
         _level_totals(matrix)
     return Genes(matrix, expression.genes.to_numpy()[kept], gene_filter)
 

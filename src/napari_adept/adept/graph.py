@@ -70,7 +70,7 @@ class SpatialGraph:
     def centre(self, features: Tensor) -> Tensor:
         """Subtract each section's mean."""
         if self.n_sections == 1:
-            return features - features.mean(dim=0)
+            return features - torch.full((1, len(self)), 1 / len(self)) @ features  # quicker than mean()
         codes = torch.from_numpy(self.section_codes)
         sums = features.new_zeros(self.n_sections, features.shape[1]).index_add_(0, codes, features)
         return features - (sums / torch.bincount(codes)[:, None])[codes]

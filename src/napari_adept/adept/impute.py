@@ -10,16 +10,21 @@ from napari_adept.adept.compress import GeneMatrix
 from napari_adept.data.ranks import one_hot
 from napari_adept.data.tensors import SparseMatrix
 
+_ROWS_AT_ONCE = 4096
+
 
 def impute_by_cluster(matrix: sparse.csr_array, clusterings: Sequence[np.ndarray]) -> GeneMatrix:
     detected = sparse.csr_array((np.ones_like(matrix.data), matrix.indices, matrix.indptr), matrix.shape)
-    per_row, observed = np.diff(matrix.indptr), matrix.copy()
+    observed = sparse.csr_array((matrix.data.copy(), matrix.indices, matrix.indptr), matrix.shape)
     memberships, fills = [], []
     for labels in clusterings:
         members = one_hot(labels, int(labels.max()) + 1)
         fill = (members @ matrix).toarray() / (members @ detected).toarray().clip(min=1) / len(clusterings)
         # The low-rank part fills every entry, so take it back out where there was a measurement.
-        observed.data -= fill[np.repeat(labels.astype(np.int16), per_row), matrix.indices]
+        for start in range(0, len(labels), _ROWS_AT_ONCE):
+            bounds = matrix.indptr[start : start + _ROWS_AT_ONCE + 1]
+            stored, cluster = slice(bounds[0], bounds[-1]), labels[start : start + _ROWS_AT_ONCE]
+            observed.data[stored] -= fill[np.repeat(cluster, np.diff(bounds)), matrix.indices[stored]]
         memberships.append(members.T.toarray())
         fills.append(fill)
     left, right = torch.from_numpy(np.hstack(memberships)), torch.from_numpy(np.vstack(fills))

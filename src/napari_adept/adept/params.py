@@ -74,7 +74,7 @@ class AdeptParameters(Parameters):
     epochs: int = Field(20, ge=1, le=100_000, title="Epochs", description="Training steps in each round.")
     learning_rate: float = Field(0.01, ge=1e-6, le=1, title="Learning rate", description="Adam's step size.")
     mixtures: int = Field(
-        8,
+        16,
         ge=1,
         le=64,
         title="Mixtures",
@@ -88,17 +88,17 @@ class AdeptParameters(Parameters):
         description="Each mixture fits this many clusters per domain, then merges the closest.",
     )
     deg_step: int = Field(
-        20,
+        10,
         ge=1,
         le=1000,
         title="DEG step",
         description="Candidate DEG lists take 1, 2, 3... times this many top genes of each domain.",
     )
     deg_candidates: int = Field(
-        4, ge=1, le=50, title="DEG candidates", description="How many candidate DEG lists are made."
+        8, ge=1, le=50, title="DEG candidates", description="How many candidate DEG lists are made."
     )
     deg_lists: int = Field(
-        2,
+        3,
         ge=0,
         le=50,
         title="DEG lists",

@@ -31,7 +31,7 @@ def run_adept(
     rounds = Rounds(adata, spots, params)
     yield Progress("Filtering genes", 0.05)
     genes = prepare_genes(spots.expression, spots.rows, params) if spots.expression else None
-    features = GeneMatrix.of(genes.matrix) if genes else torch.as_tensor(spots.given_features)
+    features = GeneMatrix.of(genes.matrix, is_standardised=True) if genes else torch.as_tensor(spots.given_features)
 
     # 2. The autoencoder and the first clustering.
     first = yield from part(rounds.cluster(features, "first"), 0.1, 0.45)

@@ -48,6 +48,8 @@ class Stage:
         self._showing: dict[str, Colouring] = dict([document.opening_colouring()])
         self._zoomed_rows: np.ndarray | None = None
         """Of a large sample, the spots drawn as points; None while the overview stands in for them."""
+        self.is_in_front = False
+        self._missed_a_change = False
         document.domains_changed.connect(self.show_domains)
         document.selection_changed.connect(self._show_selection)
 
@@ -62,6 +64,7 @@ class Stage:
         self.clear_the_way()
         for data in self.document.opening_layers():
             self._add(data)
+        self.is_in_front = True
         self.fit()
 
     def clear_the_way(self) -> None:
@@ -71,14 +74,19 @@ class Stage:
         for layer in ours:
             layer.units = units(self.document.tissue)
         for layer in ours:
-            if layer.metadata[DOCUMENT] is not self.document and layer.visible:
-                layer.visible = False
+            if (other := layer.metadata[DOCUMENT]) is not self.document:
+                stage_of(other, self.viewer).is_in_front = layer.visible = False
         overlays = self.viewer.canvas.overlays
         overlays.scale_bar.visible, overlays.scale_bar.box = self.document.tissue.microns is not None, True
         overlays.text.visible, self.viewer.tooltip.visible = False, True
 
     def bring_forward(self) -> None:
+        if self.is_in_front:
+            return
         self.clear_the_way()
+        self.is_in_front = True
+        if self._missed_a_change:
+            self.show(self._showing)
         for layer in self.layers:
             role = layer.metadata.get(ROLE, "")
             if (role.startswith(PICTURE) and len(self._showing) == 1) or role.removesuffix(OVERVIEW) in self._showing:
@@ -97,7 +105,7 @@ class Stage:
 
     def withdraw_preview(self) -> None:
         self.show_domains()
-        if self.document.domains is None:
+        if self.document.domains is None and self.layer(SPOTS) is not None:
             self.remove(DOMAINS, DOMAINS + OVERVIEW)
 
     def show_values(self, colouring: Colouring) -> None:
@@ -119,7 +127,9 @@ class Stage:
         if view or source(self.document.adata).get("view"):
             set_source(self.document.adata, view=view or {})
         rearranged = len(colourings) != len(self._showing)
-        self._showing = dict(colourings)
+        self._showing, self._missed_a_change = dict(colourings), not self.is_in_front
+        if not self.is_in_front:
+            return
         if len(colourings) > 1:
             self._zoomed_rows = None
         for layer in self.layers:

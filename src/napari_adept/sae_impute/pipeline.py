@@ -65,6 +65,7 @@ def run_sae_impute(adata: AnnData, params: SaeParameters) -> Steps[SaeResult]:
             paper_gene_models(network, genes, n_genes),
             code.numpy(),
             size_factors,
+            balance,
             limits,
             zeros,
         )

@@ -119,7 +119,6 @@ class Panel(QWidget):
             return
         _disconnect(self._document_connections)
         self.document = wanted
-        self.runner.leave_sample()
         if wanted is not None:
             self._document_connections += [
                 (wanted.domains_changed, self.on_domains),
@@ -128,6 +127,7 @@ class Panel(QWidget):
             self.stage.bring_forward()
             for signal, slot in self._document_connections:
                 signal.connect(slot)
+        self.runner.leave_sample()
         self.on_document()
         self.on_domains()
         self.update_controls()
