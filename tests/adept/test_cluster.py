@@ -208,10 +208,21 @@ def test_sections_share_domains_and_keep_their_own():
 
 
 def test_a_large_shallow_slide_gives_tissue_and_not_depth():
-    adata = tissues.slide_with_island(160, 6000, 150)
+    adata = tissues.slide_with_island(250, 18_000, 200)
     napari_adept.cluster(adata, 6)
     assert ari(adata) > 0.9
     assert overlap_with_best_domain(adata, "5") > 0.6
+
+
+def test_a_rare_region_is_found_among_many_large_ones():
+    xy = square_grid(160)
+    truth = (xy[:, 0] // 32 * 5 + xy[:, 1] // 32).astype(int)
+    adata, inside = planted(xy, truth, n_genes=520), np.hypot(*(xy - 48).T) < 7
+    counts = adata.X.toarray()
+    counts[inside, -30:] += 10
+    adata.X, adata.obs["truth"] = counts, inside
+    napari_adept.cluster(adata, 12, mixtures=8)
+    assert overlap_with_best_domain(adata, True) > 0.7
 
 
 def test_imputed_genes_beat_the_counts_on_held_out_molecules(tissue):

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
@@ -26,7 +25,9 @@ class GeneMatrix:
 
     @classmethod
     def of(cls, matrix: sparse.csr_array, is_standardised: bool = False) -> "GeneMatrix":
-        return cls(SparseMatrix(matrix), torch.zeros(matrix.shape[0], 0), torch.zeros(0, matrix.shape[1]), is_standardised)
+        return cls(
+            SparseMatrix(matrix), torch.zeros(matrix.shape[0], 0), torch.zeros(0, matrix.shape[1]), is_standardised
+        )
 
     def times(self, directions: Tensor) -> Tensor:
         return (self.stored @ directions).addmm_(self.left, self.right @ directions)

@@ -10,6 +10,8 @@ from napari_adept.data.ranks import mann_whitney
 
 _SMALL_PANEL = 3000
 _LISTS_WHEN_NONE_FITS = 2
+_FEWEST_DETECTED = 8
+"""Of the shortest list, in an average spot. Shallow bins need longer lists to reach it."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ def choose_deg_lists(by_gene: sparse.csr_array, labels: np.ndarray, params: Adep
     step = params.deg_step if n_genes >= _SMALL_PANEL else max(1, params.deg_step // 2)
     # On a small panel, even the shortest list would otherwise hold every gene.
     step = min(step, max(2, n_genes // (2 * n_domains)))
+    while step < n_genes and gene_rates[np.unique(order[:, :step])].sum() < _FEWEST_DETECTED:
+        step *= 2
     by_size: dict[int, DegList] = {}
     for top in range(step, step * params.deg_candidates + 1, step):
         genes = np.unique(order[:, :top])

@@ -17,6 +17,7 @@ from napari_adept.adept.graph import SCALES, SpatialGraph, choose_scale
 from napari_adept.adept.histology import histology_features, with_histology
 from napari_adept.adept.mixture import likeliest
 from napari_adept.adept.params import AdeptParameters
+from napari_adept.adept.rare import rare_features, with_rare
 from napari_adept.adept.spots import Spots
 from napari_adept.adept.stability import Stability, measure_stability
 from napari_adept.data.tensors import Device, principal_components
@@ -24,6 +25,7 @@ from napari_adept.errors import InputError
 from napari_adept.progress import Progress, Steps, part
 
 _SAVED_WIDTH = 32
+_MOST_MOVED = 0.1
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Rounds:
         self.device = Device(params.use_gpu)
         self.losses: dict[str, list[float]] = {}
         self.stability: Stability | None = None
+        self._rare: Tensor | None = None
         self._random = torch.Generator().manual_seed(params.seed)
         self._histology = histology_features(adata, spots.xy, spots.sections) if params.use_histology else None
 
@@ -74,7 +77,9 @@ class Rounds:
         embedding, self.losses[name] = yield from part(training, 0.5 if count else 0, 1)
         if not embedding.isfinite().all():
             raise InputError("Training diverged: lower the learning rate.")
-        return embedding
+        if self._rare is None:  # from the first round, which sees every gene
+            self._rare = rare_features(embedding, self.graph) if count else torch.zeros(0)
+        return with_rare(embedding, self._rare)
 
     def cluster(self, matrix: GeneMatrix | Tensor, name: str) -> Steps[Round]:
         embedding = yield from part(self.embed(matrix, name), 0, 0.7)
@@ -106,6 +111,8 @@ class Rounds:
         if imputed_embedding is not None:
             memberships = Ensemble(imputed_embedding, self.graph, params).refine(labels)
             support = memberships if is_lone else support
-            if len(likeliest(memberships).unique()) == len(labels.unique()):
-                labels = likeliest(memberships)
+            refined = likeliest(memberships)
+            # Eq. 7 can turn depth into a pattern, so the last mixture may move borders but not redraw the map.
+            if len(refined.unique()) == len(labels.unique()) and (refined != labels).float().mean() <= _MOST_MOVED:
+                labels = refined
         return Conclusion(labels.numpy(), ensemble.confidence(labels, support), embedding.numpy(), rounds[0].labels)

@@ -15,6 +15,7 @@ from napari_adept.progress import Progress, Steps
 
 _EM_STEPS = 12
 _MIXTURES = 8
+_COST_OF_A_DOMAIN = 0.008
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,9 @@ class Stability:
 
     @property
     def suggestion(self) -> int:
-        """Two or three domains are nearly always stable, so credit agreement on a finer cut."""
-        return int(self.n_domains[np.argmax(self.agreement * (1 - 1 / self.n_domains))])
+        """Two or three domains are nearly always stable, and smoothing makes many small patches stable too."""
+        worth = self.agreement * (1 - 1 / self.n_domains) - _COST_OF_A_DOMAIN * self.n_domains
+        return int(self.n_domains[worth.argmax()])
 
     @property
     def record(self) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from napari_adept.errors import InputError
 _PALETTE = (
     *("#0072b2", "#e69f00", "#009e73", "#f0e442", "#56b4e9", "#d55e00", "#7a5200", "#b8f2e6", "#2b3a8c"),
     *("#9acd32", "#00474a", "#ffd9a0", "#1f3fff", "#8c1500", "#00e5ff", "#707070", "#2eff9b", "#a39a5c"),
-    *("#000000", "#ffffff", "#3d7a00", "#ff8a5c", "#6c8ea0", "#c8ff00", "#003c8f", "#b36b00", "#7fc8a9"),
+    *("#c49a00", "#9d9dff", "#3d7a00", "#ff8a5c", "#6c8ea0", "#c8ff00", "#003c8f", "#b36b00", "#7fc8a9"),
     *("#ff2a00", "#b9ccff", "#3b3b1f"),
 )
 NO_DOMAIN_COLOR = "#b4b4b4"

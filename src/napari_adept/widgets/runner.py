@@ -51,8 +51,9 @@ def _cancel(jobs: list[Job]) -> None:
 
 
 def _once_loaded(job: Job) -> Steps[Any]:
-    # A running worker turns every warning into a pop-up, torch's notes to its developers too.
+    # A running worker turns every warning into a pop-up, libraries' notes to their developers too.
     warnings.filterwarnings("ignore", category=DeprecationWarning, module="torch")
+    warnings.filterwarnings("ignore", category=SyntaxWarning, module="docrep")
     yield from waiting_for(load_backend())
     return (yield from job.steps(**job.answers))
 

@@ -35,6 +35,7 @@ class SaePanel(Panel):
         self.dropouts.setToolTip(f"The chance that sequencing {DEEPER} times deeper would have found the gene")
         self.gene_box.chosen.connect(self._show_gene)
         self.dropouts.clicked.connect(self._show_gene)
+        self._gene_due = self.timer(50, self._show_gene)
         self.genes = stack(row("Gene", self.gene_box), self.dropouts)
         self.lay_out(
             self.sample_bar,
@@ -80,7 +81,7 @@ class SaePanel(Panel):
         self._show_record()
         self.update_controls()
         self.gene_box.setText(self.gene_box.text() or result.model.most_patterned_gene())
-        self._show_gene()
+        self._gene_due.start()  # let the window draw before three layers are added
 
     def _show_record(self) -> None:
         has_result = self.document is not None and backend.has_model(self.document.adata)
