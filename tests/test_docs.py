@@ -11,7 +11,11 @@ from napari_adept.cli import build_parser, main
 from tests import vendors
 
 ROOT = Path(__file__).parents[1]
-PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if re.search("```(python|sh)", page.read_text("utf-8"))]
+PAGES = [
+    page
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+    if re.search("```(python|sh)", page.read_text("utf-8"))
+]
 
 
 @pytest.mark.filterwarnings("ignore::napari_adept.errors.InputWarning")
@@ -31,7 +35,9 @@ def test_examples_run(page, tissue, clustered, tmp_path, monkeypatch):
             continue
         for program, *arguments in (shlex.split(line, comments=True) for line in code.splitlines()):
             if program == "napari-adept" and ("view" in arguments or "--scheduler" in arguments):
-                assert build_parser().parse_args(arguments).run  # these need a window or a cluster, as their own tests have
+                assert (
+                    build_parser().parse_args(arguments).run
+                )  # these need a window or a cluster, as their own tests have
             elif program == "napari-adept":
                 assert main(arguments) == 0
             elif arguments[0] == "-m":

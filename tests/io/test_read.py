@@ -239,6 +239,13 @@ def test_plain_tables_from_excel_and_r(tmp_path):
     assert_whole(read(tmp_path))
 
 
+def test_totals_and_descriptions_are_not_counts(tmp_path):
+    table = pd.read_csv(vendors.plain(tmp_path) / "counts.csv", index_col=0)
+    table.loc["Total"] = table.sum()
+    table.assign(Sum=table.sum(axis=1), description="a gene").to_csv(tmp_path / "counts.csv")
+    assert_whole(read(tmp_path))
+
+
 def test_counts_alone_ask_which_way_round(tmp_path):
     (vendors.plain(tmp_path) / "places.csv").unlink()
     with pytest.raises(ChoiceNeeded, match="rows"):

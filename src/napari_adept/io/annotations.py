@@ -102,6 +102,8 @@ def _from_table(ids: pd.Index, members: np.ndarray, rows: pd.DataFrame, path: Pa
 
     blank = ["", "NA"] if header[id_column] == "" else [""]  # R writes NA, and no name over its row names
     table = table[~table[choices[column]].isin(blank)].drop_duplicates(["id", choices[column]])
+    if table.empty:
+        raise InputError(f"The column {column!r} of {path.name} holds no labels: fill it in.")
     if (repeated := table["id"].duplicated()).any():
         raise InputError(
             f"Line {table.index[repeated][0]} of {path.name} gives {table['id'][repeated].iloc[0]!r} "

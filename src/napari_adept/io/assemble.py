@@ -35,7 +35,9 @@ def drop_features(adata: AnnData, unwanted: np.ndarray) -> AnnData:
 
 def place(adata: AnnData, ids: Any, xy: np.ndarray, path: Path, details: pd.DataFrame | None = None) -> AnnData:
     """Join positions by id, never by order. Spots that the table lacks are left out, with a note."""
-    table = pd.DataFrame({"id": as_text(ids), "x": xy[:, 0], "y": xy[:, 1]}).dropna().drop_duplicates()
+    table = pd.DataFrame({"id": as_text(ids), "x": xy[:, 0], "y": xy[:, 1]})[
+        np.isfinite(xy).all(axis=1)
+    ].drop_duplicates()
     if (repeated := table["id"].duplicated()).any():
         raise InputError(
             f"{path.name} gives {table['id'][repeated].iloc[0]!r} two positions: keep one sample in each file."

@@ -20,7 +20,7 @@ def read_cosmx(sample: Sample) -> Steps[AnnData]:
     number, fov = (table.row_ids.iloc[:, position] for position in (0, 1))
     is_cell = (number != _BACKGROUND).to_numpy()
     adata = counts_table(table.values[is_cell], (number + "_" + fov)[is_cell], table.column_names, sample.matrix)
-    adata = drop_features(adata, np.asarray(adata.var_names.str.match(_CONTROLS)))
+    adata = drop_features(adata, np.asarray(adata.var_names.str.match(_CONTROLS, case=False)))
     xy = np.column_stack([numbers(column(cells, path, f"Center{axis}_global_px"), path) for axis in "XY"])
     ids = column(cells, path, "cell_ID") + "_" + column(cells, path, "fov")
     adata = place(adata, ids, xy, path, cells[["fov"]])

@@ -23,6 +23,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _SEPARATORS = ",;\t| "
 _HEAD_LINES = 40
 _CHUNK_VALUES = 4_000_000
+_TOTALS = ("total", "totals", "sum", "grand total")
 _FORMULA_START = r"[=+\-@\t\r]"
 
 
@@ -96,7 +97,9 @@ def read_rows(path: Path) -> pd.DataFrame:
     with reading(path, "a table"):
         table = layout.read(path, skip_header=False, dtype=str, skip_blank_lines=False).fillna("")
     table.iloc[0] = layout.header
-    table = table.apply(lambda column: column.str.strip()).set_axis(table.index + layout.first_line + 1)
+    table = table.apply(lambda column: column.str.replace("\xa0", " ").str.strip()).set_axis(
+        table.index + layout.first_line + 1
+    )
     return table[(table != "").any(axis=1) & ~table[0].str.startswith("#")]
 
 
@@ -165,8 +168,13 @@ def read_number_table(path: Path, id_columns: Sequence[str] = ()) -> Steps[Numbe
         layout.read(path, True, chunksize=chunk_rows, **options) as chunks,
     ):
         for chunk in chunks:
-            chunk = chunk[chunk[ids[0]].notna() & ~chunk[ids[0]].str.startswith("#", na=False)]
-            values = chunk.drop(columns=ids)
+            first = chunk[ids[0]].fillna("#").str.strip().str.lower()
+            chunk = chunk[~first.str.startswith("#") & ~first.isin(_TOTALS)]
+            if not blocks:  # descriptions beside the ids, or a spreadsheet's sum
+                texts = chunk.select_dtypes(exclude="number").items()
+                skipped = {*ids, *(name for name, cells in texts if not cells.str.match(r"[-\d]", na=False).any())}
+                skipped |= {position for position, name in enumerate(header) if name.lower() in _TOTALS}
+            values = chunk.drop(columns=list(skipped))
             for name in values.select_dtypes(exclude="number"):
                 values[name] = numbers(values[name], path)
             dense = values.to_numpy(np.float32)
@@ -181,7 +189,7 @@ def read_number_table(path: Path, id_columns: Sequence[str] = ()) -> Steps[Numbe
             yield Progress(f"Reading {path.name}: {n_rows:,} rows")
     if not n_rows:
         raise InputError(f"{path.name} has a header and no rows: copy or download it again.")
-    names = [name for position, name in enumerate(header) if position not in ids]
+    names = [name for position, name in enumerate(header) if position not in skipped]
     return NumberTable(sparse.vstack(blocks, format="csr"), pd.concat(id_blocks), names)
 
 
