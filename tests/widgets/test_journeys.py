@@ -173,7 +173,9 @@ def test_every_plot_and_the_linked_umap(explore, viewer):
 
 
 def test_compare_with_an_imported_annotation(explore, viewer, tmp_path):
-    explore.document.adata.obs["truth"][5:].rename("Mine").to_csv(tmp_path / "labels.csv")
+    labels = explore.document.adata.obs["truth"][5:].rename("Mine")
+    labels.iloc[:3] = "Tumour"
+    labels.to_csv(tmp_path / "labels.csv")
     tab = open_tab(explore, "Compare")
     click_and_choose(tab, "Import…", tmp_path / "labels.csv")
     settle(explore)

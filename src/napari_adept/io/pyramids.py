@@ -46,6 +46,8 @@ def _lazy_levels(path: Path) -> list[Any]:
     import tifffile
     import zarr
 
+    from napari_adept.io.tiff_store import WholeTiles
+
     if path.is_dir():
         arrays = sorted((array for _, array in zarr.open_group(path, mode="r").arrays()), key=lambda a: -a.size)
         return [_as_picture(dask.array.from_zarr(array), "CYX") for array in arrays]
@@ -57,7 +59,7 @@ def _lazy_levels(path: Path) -> list[Any]:
     if is_contiguous and n_levels == 1:
         return [_as_picture(tifffile.memmap(path, mode="r"), axes)]
     stores = (tifffile.imread(path, aszarr=True, is_ome=False, level=level) for level in range(n_levels))
-    return [_as_picture(dask.array.from_zarr(zarr.open_array(store, mode="r")), axes) for store in stores]
+    return [_as_picture(dask.array.from_zarr(zarr.open_array(WholeTiles(store), mode="r")), axes) for store in stores]
 
 
 def _as_picture(array: Any, axes: str) -> Any:

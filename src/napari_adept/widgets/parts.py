@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import (
     QBoxLayout,
@@ -85,10 +85,11 @@ def stack(*items: QWidget | str | None) -> QWidget:
 
 
 def collapsed(title: str, content: QWidget) -> QCollapsible:
-    section = QCollapsible(title, collapsedIcon=QIcon(), expandedIcon=QIcon())
+    section = QCollapsible(title)
     section.layout().setContentsMargins(0, 0, 0, 0)
     section.setDuration(0)
     section.addWidget(content)
+    section.toggleButton().setIconSize(QSize(0, 0))  # its arrow ignores napari's theme
 
     def point(is_open: bool) -> None:
         section.setText(f"{'▾' if is_open else '▸'} {title}")
