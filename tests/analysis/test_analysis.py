@@ -119,6 +119,12 @@ def test_a_rerun_keeps_edits(clustered, again):
     assert "adept_model" not in clustered.obs and "adept_run1_model" in clustered.obs
 
 
+def test_excluded_spots_stay_out_of_a_recut(clustered):
+    edits.History(clustered).set_excluded(np.arange(clustered.n_obs) < 9)
+    napari_adept.recut(clustered, 4)
+    assert clustered.obs["adept"].isna().sum() == 9
+
+
 def test_excluded_spots_stay_out_of_a_run(tissue):
     edits.History(tissue).set_excluded((tissue.obs["truth"] == "Tumour").to_numpy())
     with pytest.warns(InputWarning, match="excluded by you"):

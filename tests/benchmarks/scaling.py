@@ -13,6 +13,7 @@ import pandas as pd
 from sklearn.metrics import adjusted_rand_score
 
 import napari_adept
+from napari_adept.adept import graph
 from napari_adept.io.combine import combine
 from tests import tissues
 from tests.benchmarks.measuring import Measured, in_fresh_process
@@ -88,7 +89,7 @@ def shortcuts(args):
     cases = (tissues.slide_with_island(250, 18_000, 60), "truth", 6, 8000), (real, "annotation", 7, real.n_obs // 3)
     for adata, truth, n_domains, budget in cases:
         for limit in (budget, adata.n_obs):
-            with patch.multiple("napari_adept.adept.graph", MIXTURE_SPOTS=limit, TRAINING_SPOTS=limit):
+            with patch.multiple(graph, MIXTURE_SPOTS=limit, TRAINING_SPOTS=limit, _PATCHES=limit // 250):
                 scores = [
                     napari_adept.cluster(adata, n_domains, seed=seed) or tissues.ari(adata, truth) for seed in range(3)
                 ]

@@ -239,6 +239,15 @@ def test_plain_tables_from_excel_and_r(tmp_path):
     assert_whole(read(tmp_path))
 
 
+def test_a_file_is_not_taken_for_a_sample_that_lies_near_it(tmp_path):
+    vendors.visium(tmp_path / "other run")
+    (tmp_path / "minutes.docx").write_text("minutes")
+    with pytest.raises(InputError, match=r"minutes\.docx is not a sample"):
+        read(tmp_path / "minutes.docx")
+    vendors.write_h5(vendors.plain(tmp_path) / "unrelated.h5")
+    assert_whole(read(tmp_path / "counts.csv"))
+
+
 def test_totals_and_descriptions_are_not_counts(tmp_path):
     table = pd.read_csv(vendors.plain(tmp_path) / "counts.csv", index_col=0)
     table.loc["Total"] = table.sum()

@@ -14,7 +14,8 @@ from napari_adept.data.tensors import SparseMatrix, row_means
 
 MIXTURE_SPOTS = 8000
 TRAINING_SPOTS = 8000
-_PATCH_SPOTS = 125
+"""A larger sample trains on patches."""
+_PATCHES, _PATCH_SPOTS = 32, 125
 _COARSE_ARRAY_SPOTS = 1500
 _DEEP, SHALLOW_DEPTH, _VERY_SHALLOW = 1000, 500, 100
 
@@ -102,6 +103,6 @@ class SpatialGraph:
         """The spots that the autoencoder trains on: whole patches, so that they keep their neighbours."""
         if len(self) <= TRAINING_SPOTS:
             return np.arange(len(self))
-        centres = np.random.default_rng(self._seed).permutation(len(self))[: TRAINING_SPOTS // _PATCH_SPOTS]
+        centres = np.random.default_rng(self._seed).permutation(len(self))[:_PATCHES]
         apart = np.column_stack([self.xy, self.section_codes * 2 * np.ptp(self.xy)])
         return np.unique(KDTree(apart, balanced_tree=False).query(apart[centres], _PATCH_SPOTS)[1])

@@ -1,6 +1,6 @@
 """Cut a finished run into another number of domains, without retraining."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from napari_adept.adept.graph import SCALES, SpatialGraph
 from napari_adept.adept.params import AdeptParameters
 from napari_adept.adept.stability import Stability, measure_stability
 from napari_adept.data import keys
-from napari_adept.data.domains import Domains, is_edited, keep_as_earlier_run, renumber_like, run_record
+from napari_adept.data.domains import Domains, excluded_spots, is_edited, keep_as_earlier_run, renumber_like, run_record
 from napari_adept.data.keys import RunKeys
 from napari_adept.data.space import coordinates, sections
 from napari_adept.errors import InputError
@@ -29,7 +29,7 @@ class Cut:
     def store(self, adata: AnnData, key: str = keys.ADEPT) -> str | None:
         """Returns the name that edited labels were kept under, if there were any."""
         kept_as = keep_as_earlier_run(adata, key) if is_edited(adata, key) else None
-        self.domains.write(adata, key)
+        replace(self.domains, codes=np.where(excluded_spots(adata), -1, self.domains.codes)).write(adata, key)
         adata.obs[RunKeys(key).confidence] = self.confidence
         adata.uns[key]["cut_to"] = len(self.domains.names)
         return kept_as

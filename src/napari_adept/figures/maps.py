@@ -55,7 +55,8 @@ def _draw_spots(axes: Axes, tissue: Tissue, rgba: np.ndarray) -> None:
         raster = tissue.raster
         top, left = raster.origin_yx - raster.pixel_size / 2
         height, width = np.multiply(raster.spot_at.shape, raster.pixel_size)
-        axes.imshow(raster.paint(rgba), extent=(left, left + width, top + height, top))
+        # Without interpolation, PDF and SVG take the pixels as they are, several times sooner.
+        axes.imshow(raster.paint(rgba), extent=(left, left + width, top + height, top), interpolation="none")
         return
     spots = EllipseCollection(
         tissue.diameter,

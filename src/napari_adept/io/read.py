@@ -1,5 +1,6 @@
 """The one entry point that recognises whatever is opened."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from os import PathLike as OsPathLike
@@ -27,6 +28,10 @@ from napari_adept.io.zarr_store import read_spatialdata
 from napari_adept.progress import Progress, Steps, drain, part
 
 ALL_SAMPLES = "all"
+_VENDOR_TABLES = (
+    r"tissue_positions|cells\.csv|cell_metadata|cell_by_gene|_file\.csv|(features|genes)\.tsv|metrics_summary"
+    r"|spatial_enrichment|fluorescence|transcripts|boundaries|alignment"
+)
 
 
 @dataclass(frozen=True)
@@ -74,11 +79,14 @@ def read_steps(paths: Sequence[PathLike], options: ReadOptions, ask_bin_size: bo
 
 def _choose(path: Path, options: ReadOptions, ask_bin_size: bool) -> Sequence[Sample | None]:
     """None stands for plain tables."""
-    samples = [] if options.coordinates else survey(path)
+    is_plain = is_table(path) and not re.search(_VENDOR_TABLES, path.name.lower()) and holds_numbers(path)
+    samples = [] if options.coordinates or is_plain else survey(path)
     if not samples:
         folder = path if path.is_dir() else path.parent
         if any(Sample("10x", home, "").find(*visium.SIGNS, *xenium.SIGNS) for home in folder.glob("outs")) or (
-            not options.coordinates and Sample("10x", folder, "").find(*visium.SIGNS[2:], *xenium.SIGNS)
+            not options.coordinates
+            and not is_plain
+            and Sample("10x", folder, "").find(*visium.SIGNS[2:], *xenium.SIGNS)
         ):
             raise InputError(
                 f"{folder.name} has no count matrix: add filtered_feature_bc_matrix.h5, "

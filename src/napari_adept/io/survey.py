@@ -106,7 +106,7 @@ def survey(path: Path) -> list[Sample]:
 
 def _near(samples: list[Sample], path: Path) -> list[Sample]:
     inside = [s for s in samples if s.home == path or (s.home in path.parents and s.owns(path))]
-    return inside or samples
+    return inside or [s for s in samples if path.is_dir() or s.root in path.parents]
 
 
 def _sample_of(file: Path) -> Sample | None:
