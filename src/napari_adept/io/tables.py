@@ -160,7 +160,8 @@ def read_number_table(path: Path, id_columns: Sequence[str] = ()) -> Steps[Numbe
     header = layout.header
     positions = pd.DataFrame([range(len(header))], columns=[name.lower() for name in header])
     ids = [int(column(positions, path, name).iloc[0]) for name in id_columns] or [0]
-    blocks, id_blocks, n_rows = [], [], 0
+    blocks: list[sparse.csr_matrix] = []
+    id_blocks, n_rows = [], 0
     options = {"dtype": dict.fromkeys(ids, str), "na_values": [""], "low_memory": False}
     chunk_rows = max(1, _CHUNK_VALUES // layout.width)
     with (
