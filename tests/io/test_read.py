@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -360,7 +361,7 @@ def test_agrees_with_squidpy_and_spatialdata_io(tmp_path):
 def test_real_folders(real_data):
     import scanpy
 
-    for folder in sorted((real_data / "vendor").iterdir()):
+    for folder in sorted(filter(Path.is_dir, (real_data / "vendor").iterdir())):
         adata = read(folder)
         assert adata.n_obs and np.isfinite(adata.obsm["spatial"]).all()
         for matrix in folder.glob("*.h5"):
