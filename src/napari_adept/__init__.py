@@ -5,17 +5,13 @@ from typing import Any
 
 from napari_adept.errors import InputError
 
-# Importing a subpackage binds its name here, once. Have that happen now, to free the name for the function.
-import_module(f"{__name__}.sae_impute")
-del globals()["sae_impute"]
-
 # Resolved on first use, so that the command and napari start without torch.
 _HOME = {
     "cluster": "adept.api",
     "imputed": "adept.api",
     "recut": "adept.api",
-    "sae_impute": "sae_impute.api",
-    "sae_imputed": "sae_impute.api",
+    "sae_impute": "sae.api",
+    "sae_imputed": "sae.api",
     "markers": "analysis.markers",
     "compare": "analysis.agreement",
     "export": "exports.folder",

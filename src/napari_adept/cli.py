@@ -7,12 +7,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-from napari_adept.adept.params import AdeptParameters
-from napari_adept.data.parameters import Parameters
 from napari_adept.errors import InputError, explain
 from napari_adept.exports import PARTS
+from napari_adept.parameters.adept import AdeptParameters
+from napari_adept.parameters.base import Parameters
+from napari_adept.parameters.sae import SaeParameters
 from napari_adept.progress import Steps, drain
-from napari_adept.sae_impute.params import SaeParameters
 
 T = TypeVar("T")
 
@@ -180,7 +180,7 @@ def _impute(args: Namespace) -> None:
     check_destination(args.output, [args.input])
     check_no_edits(args.output)
     adata = _with_progress_bar(read_steps([args.input], _read_options(args)))
-    from napari_adept.sae_impute.pipeline import run_sae_impute
+    from napari_adept.sae.pipeline import run_sae_impute
 
     result = _with_progress_bar(run_sae_impute(adata, params))
     result.store(adata)

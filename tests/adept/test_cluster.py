@@ -127,7 +127,7 @@ def test_tiny_inputs_still_get_labels(side, n_genes, n_domains):
 
 
 def test_a_failing_gpu_falls_back_to_the_cpu(monkeypatch):
-    monkeypatch.setattr("napari_adept.data.tensors.accelerator", lambda: "cuda:99")
+    monkeypatch.setattr("napari_adept.numerics.tensors.accelerator", lambda: "cuda:99")
     adata = stripes()
     with pytest.warns(InputWarning, match="CPU was used"):
         napari_adept.cluster(adata, 3)

@@ -13,13 +13,13 @@ from torch_geometric.utils import spmm, to_torch_csr_tensor
 from napari_adept.adept.autoencoder import AttentionAutoencoder, Edges
 from napari_adept.adept.consensus import Votes, adjusted_rand, consensus, overlaps
 from napari_adept.adept.degs import choose_deg_lists
+from napari_adept.adept.fill_zeros import fill_zeros_by_cluster
 from napari_adept.adept.genes import filter_by_nonzero_rate, most_variable
-from napari_adept.adept.impute import impute_by_cluster
 from napari_adept.adept.merge import merge_clusters, split_pieces
-from napari_adept.adept.mixture import Mixtures, indicator, k_means
-from napari_adept.adept.params import AdeptParameters
-from napari_adept.data.space import neighbour_graph
-from napari_adept.data.tensors import weighted_sums
+from napari_adept.adept.mixture import TiedGaussianMixtures, indicator, k_means
+from napari_adept.numerics.geometry import neighbour_graph
+from napari_adept.numerics.tensors import weighted_sums
+from napari_adept.parameters.adept import AdeptParameters
 from tests.tissues import square_grid
 
 
@@ -68,7 +68,7 @@ def test_mixture_matches_scikit_learn():
     points, _ = blobs()
     reference = GaussianMixture(3, covariance_type="tied", tol=1e-9, max_iter=500, random_state=0).fit(points)
     batch = torch.tensor(points, dtype=torch.float32)[None]
-    mixtures = Mixtures(batch, ridge=0)
+    mixtures = TiedGaussianMixtures(batch, ridge=0)
     fitted = mixtures.fit(indicator(torch.tensor(reference.predict(points))[None], 3), 200)
     np.testing.assert_allclose(fitted[0].T, reference.predict_proba(points), atol=2e-3)
     assert mixtures.log_likelihood(fitted).item() == pytest.approx(reference.score(points), abs=1e-3)
@@ -79,7 +79,9 @@ def test_unused_dimensions_do_not_change_a_fit():
     narrow = torch.tensor(points, dtype=torch.float32)[None]
     start = indicator(torch.tensor(truth)[None], 3)
     padded = torch.cat([narrow, torch.zeros(1, len(truth), 4)], dim=2)
-    torch.testing.assert_close(*(Mixtures(each, 0).fit(start, 5) for each in (narrow, padded)), atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        *(TiedGaussianMixtures(each, 0).fit(start, 5) for each in (narrow, padded)), atol=1e-4, rtol=0
+    )
 
 
 def test_k_means_finds_separate_blobs():
@@ -104,8 +106,8 @@ def test_separate_pieces_get_separate_labels():
 @given(st.integers(0, 10_000))
 def test_batched_ari_matches_scikit_learn(seed):
     labels = torch.tensor(np.random.default_rng(seed).integers(0, 4, (2, 40)))
-    ballots = indicator(labels, 4)
-    assert adjusted_rand(overlaps(ballots, ballots))[0, 1].item() == pytest.approx(adjusted_rand_score(*labels))
+    one_hot = indicator(labels, 4)
+    assert adjusted_rand(overlaps(one_hot, one_hot))[0, 1].item() == pytest.approx(adjusted_rand_score(*labels))
 
 
 @given(st.integers(0, 10_000))
@@ -119,7 +121,7 @@ def test_consensus_sees_through_renumbering_and_noise(seed):
 
 def test_equations_7_and_8_on_a_worked_case():
     matrix = sparse.csr_array(np.array([[2, 0], [0, 0], [4, 6], [0, 2]], dtype=np.float32))
-    imputed = impute_by_cluster(matrix, [np.array([0, 0, 1, 1]), np.array([0, 0, 0, 1])])
+    imputed = fill_zeros_by_cluster(matrix, [np.array([0, 0, 1, 1]), np.array([0, 0, 0, 1])])
     # First gene: spot 2 gets (2 + 3) / 2 and spot 4 gets (4 + 0) / 2. Second: spots 1 and 2 get (0 + 6) / 2.
     expected = torch.tensor([[2, 3], [2.5, 3], [4, 6], [2, 2]])
     torch.testing.assert_close(imputed.dense(), expected)

@@ -11,7 +11,7 @@ from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import kneighbors_graph
 
 from napari_adept.adept.genes import most_variable
-from napari_adept.data.space import spacing
+from napari_adept.numerics.geometry import spacing
 
 VARIABLE_GENES = 2000
 

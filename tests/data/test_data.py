@@ -8,9 +8,10 @@ from scipy import sparse, stats
 
 from napari_adept.data.domains import Domains, palette, renumber_like
 from napari_adept.data.expression import Expression
-from napari_adept.data.ranks import mann_whitney
-from napari_adept.data.space import find_sample_key, neighbour_graph, spacing
+from napari_adept.data.space import find_sample_key
 from napari_adept.errors import ChoiceNeeded
+from napari_adept.numerics.geometry import neighbour_graph, spacing
+from napari_adept.numerics.ranks import mann_whitney
 from tests.tissues import square_grid, stripes
 
 
@@ -32,7 +33,7 @@ def test_u_test_matches_scipy(values, codes):
 def test_u_test_is_the_same_in_blocks(monkeypatch):
     values, codes = sparse.random_array((40, 60), density=0.4, format="csr", rng=0), np.arange(60) % 4
     whole = mann_whitney(values, codes, 4)
-    monkeypatch.setattr("napari_adept.data.ranks._BLOCK_VALUES", 50)
+    monkeypatch.setattr("napari_adept.numerics.ranks._BLOCK_VALUES", 50)
     np.testing.assert_allclose(mann_whitney(values, codes, 4).z, whole.z)
 
 

@@ -16,9 +16,9 @@ import napari_adept
 from napari_adept.analysis.edits import History
 from napari_adept.cli import main
 from napari_adept.data.domains import Domains
-from napari_adept.data.space import spacing
 from napari_adept.io.combine import combine
 from napari_adept.io.outlines import outlines
+from napari_adept.numerics.geometry import spacing
 from tests.tissues import square_grid
 
 NAMES = ["=1+1", "<b>x", "$a_b$", "L2/3", "Größe", "_six", 'a,"b"']

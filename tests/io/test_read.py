@@ -11,11 +11,11 @@ from PIL import Image
 
 import napari_adept
 from napari_adept import InputError, read
-from napari_adept.data.pictures import library, stored_picture
+from napari_adept.data.images import library, stored_image
 from napari_adept.data.space import sample_name
 from napari_adept.errors import ChoiceNeeded
 from napari_adept.io.read import ReadOptions, read_steps
-from napari_adept.io.scans import sharpest_picture
+from napari_adept.io.scans import sharpest_image
 from napari_adept.layers.document import Document
 from napari_adept.progress import drain
 from tests import vendors
@@ -198,7 +198,7 @@ def test_xenium_shows_its_morphology_or_aligned_stain(tmp_path):
     tifffile.imwrite(tmp_path / "x_he_image.ome.tif", vendors.picture(1).transpose(1, 0, 2))
     (tmp_path / "x_he_imagealignment.csv").write_text("0,0.5,0\n0.5,0,0\n0,0,1\n")
     assert_mark_is_under_its_spot(adata := read(tmp_path))
-    assert stored_picture(library(adata, sample_name(adata))).is_rgb
+    assert stored_image(library(adata, sample_name(adata))).is_rgb
 
 
 @pytest.mark.parametrize(
@@ -307,7 +307,7 @@ def test_spatialdata_with_its_image_and_transform(tmp_path):
     SpatialData(images={"he": image}, shapes={"spots": spots}, tables={"table": table}).write(tmp_path / "s.zarr")
     assert_whole(adata := read(tmp_path / "s.zarr"))
     assert_mark_is_under_its_spot(adata)
-    assert Document(adata).tissue.diameter == pytest.approx(40)
+    assert Document(adata).layout.diameter == pytest.approx(40)
 
 
 @pytest.mark.parametrize("name", ["scan.png", "scan.jpg", "scan.tif", "tiled.ome.tif"])
@@ -319,7 +319,7 @@ def test_a_large_scan_is_attached_as_a_pyramid(tmp_path, monkeypatch, name):
     else:
         Image.fromarray(scan).save(tmp_path / name, **({"quality": 100, "subsampling": 0} if "jpg" in name else {}))
     napari_adept.attach_image(adata, tmp_path / name)
-    levels = sharpest_picture(library(adata, "run")).levels
+    levels = sharpest_image(library(adata, "run")).levels
     assert [level.shape[1] for level in levels] == [1400, 700, 350, 175] and type(levels[0]) is not np.ndarray
     assert_mark_is_under_its_spot(adata)
 

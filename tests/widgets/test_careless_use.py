@@ -141,7 +141,7 @@ def test_closing_the_window_mid_run(adept, viewer, pause_at):
 
 
 def test_a_crash_in_the_run_is_a_sentence(adept):
-    with patch.object(pipeline, "impute_by_cluster", side_effect=RuntimeError("can't allocate memory")):
+    with patch.object(pipeline, "fill_zeros_by_cluster", side_effect=RuntimeError("can't allocate memory")):
         run(adept)
     assert "ran out of memory" in adept.runner.message.text() and adept.run_button.isEnabled()
     assert len(adept.viewer.layers) == 2 and not adept.legend.isVisible()

@@ -8,11 +8,11 @@ from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QColorDialog, QInputDialog
 
 import napari_adept
-from napari_adept.adept.params import AdeptParameters
 from napari_adept.io.combine import combine
 from napari_adept.layers.document import Document
 from napari_adept.layers.stage import stage_of
-from napari_adept.sae_impute.params import SaeParameters
+from napari_adept.parameters.adept import AdeptParameters
+from napari_adept.parameters.sae import SaeParameters
 from napari_adept.widgets.form import ParameterForm
 from napari_adept.widgets.window import furnish
 from tests import vendors

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from napari_adept.adept.imputed import ImputedGenes
-from napari_adept.adept.params import AdeptParameters
+from napari_adept.adept.gene_estimates import GeneEstimates
 from napari_adept.adept.pipeline import run_adept
 from napari_adept.adept.recut import Recutter
 from napari_adept.data import keys
 from napari_adept.data.domains import Domains
 from napari_adept.data.expression import Expression
 from napari_adept.errors import InputWarning
+from napari_adept.parameters.adept import AdeptParameters
 from napari_adept.progress import Listener, drain
 
 
@@ -91,7 +91,7 @@ def imputed(
     """
     expression = Expression(adata)
     columns = expression.locate(genes)
-    model = ImputedGenes(adata, expression, key)
+    model = GeneEstimates(adata, expression, key)
     values = np.empty((adata.n_obs, len(columns)), dtype=np.float32)
     block = max(1, 10_000_000 // adata.n_obs)
     for start in range(0, len(columns), block):

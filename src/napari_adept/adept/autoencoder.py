@@ -10,8 +10,8 @@ from torch.nn.functional import elu, mse_loss
 from torch_geometric.utils import softmax
 
 from napari_adept.adept.graph import SpatialGraph
-from napari_adept.adept.params import AdeptParameters
-from napari_adept.data.tensors import weighted_sums
+from napari_adept.numerics.tensors import weighted_sums
+from napari_adept.parameters.adept import AdeptParameters
 from napari_adept.progress import Progress, Steps
 
 _WEIGHT_DECAY = 1e-5

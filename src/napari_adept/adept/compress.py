@@ -7,7 +7,7 @@ from scipy import sparse
 from torch import Tensor
 
 from napari_adept.adept.graph import SpatialGraph
-from napari_adept.data.tensors import SparseMatrix, leading_directions
+from napari_adept.numerics.tensors import SparseMatrix, leading_directions
 from napari_adept.progress import Progress, Steps
 
 _POWER_STEPS = 2
@@ -74,12 +74,12 @@ def most_spatial(features: Tensor, graph: SpatialGraph, count: int) -> Tensor:
     return features @ leading_directions(covariance + covariance.T, count)
 
 
-def tame_extremes(components: Tensor) -> Tensor:
+def radial_sqrt(components: Tensor) -> Tensor:
     """Take the square root of each spot's distance from the centre, then scale to unit variance.
 
     A very distinct region, such as white matter, is also the most variable, and would otherwise take
     several clusters for itself.
     """
-    tamed = components / components.norm(dim=1, keepdim=True).clamp(min=1e-6).sqrt()
-    tamed -= tamed.mean(dim=0)
-    return tamed / tamed.std().clamp(min=1e-6)
+    shrunk = components / components.norm(dim=1, keepdim=True).clamp(min=1e-6).sqrt()
+    shrunk -= shrunk.mean(dim=0)
+    return shrunk / shrunk.std().clamp(min=1e-6)

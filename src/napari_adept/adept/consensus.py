@@ -26,7 +26,7 @@ class Votes:
         return cls(torch.cat([votes.domains for votes in rounds]), torch.cat([votes.clusters for votes in rounds]))
 
     @property
-    def ballots(self) -> Tensor:
+    def one_hot(self) -> Tensor:
         return indicator(self.domains, int(self.domains.max()) + 1)
 
 
@@ -36,18 +36,18 @@ def consensus(votes: Votes) -> Tensor:
     Clustering the votes instead can make a domain of the very spots that the fits dispute.
     Domains are numbered from the largest.
     """
-    ballots = votes.ballots
-    typical = adjusted_rand(overlaps(ballots, ballots)).mean(dim=1).argsort(descending=True, stable=True)
-    outcomes = torch.stack([_majority(ballots[fit], ballots) for fit in typical[:_STARTS]])
-    best = outcomes[adjusted_rand(overlaps(outcomes, ballots)).mean(dim=1).argmax()]
+    one_hot = votes.one_hot
+    typical = adjusted_rand(overlaps(one_hot, one_hot)).mean(dim=1).argsort(descending=True, stable=True)
+    outcomes = torch.stack([_majority(one_hot[fit], one_hot) for fit in typical[:_STARTS]])
+    best = outcomes[adjusted_rand(overlaps(outcomes, one_hot)).mean(dim=1).argmax()]
     return likeliest(best[best.sum(dim=1).argsort(descending=True, stable=True)])
 
 
-def _majority(reference: Tensor, ballots: Tensor) -> Tensor:
+def _majority(reference: Tensor, one_hot: Tensor) -> Tensor:
     for _ in range(_PASSES):
         tally = reference / 2  # breaks ties
-        for ballot, table in zip(ballots, overlaps(reference[None], ballots)[0].numpy()):
-            tally += ballot[linear_sum_assignment(table, maximize=True)[1]]
+        for members, table in zip(one_hot, overlaps(reference[None], one_hot)[0].numpy()):
+            tally += members[linear_sum_assignment(table, maximize=True)[1]]
         elected = indicator(likeliest(tally)[None], len(reference))[0]
         if elected.any(dim=1).sum() < reference.any(dim=1).sum():
             break
@@ -74,6 +74,6 @@ def adjusted_rand(tables: Tensor) -> Tensor:
 
 def vote_shares(labels: Tensor, votes: Votes) -> Tensor:
     """Domains x spots: averaged over the fits, the share of a spot's fellow members that is in each domain."""
-    ballots = votes.ballots.flatten(0, 1)
-    overlap = indicator(labels[None], int(labels.max()) + 1)[0] @ ballots.T
-    return overlap / overlap.sum(dim=0).clamp(min=1) @ ballots / len(votes.domains)
+    one_hot = votes.one_hot.flatten(0, 1)
+    overlap = indicator(labels[None], int(labels.max()) + 1)[0] @ one_hot.T
+    return overlap / overlap.sum(dim=0).clamp(min=1) @ one_hot / len(votes.domains)

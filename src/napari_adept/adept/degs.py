@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from napari_adept.adept.params import AdeptParameters
-from napari_adept.data.ranks import mann_whitney
+from napari_adept.numerics.ranks import mann_whitney
+from napari_adept.parameters.adept import AdeptParameters
 
 _SMALL_PANEL = 3000
 _LISTS_WHEN_NONE_FITS = 2

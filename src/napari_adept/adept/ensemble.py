@@ -9,18 +9,18 @@ from torch import Tensor
 from napari_adept.adept.consensus import Votes, vote_shares
 from napari_adept.adept.graph import SpatialGraph
 from napari_adept.adept.merge import merge_clusters, split_pieces
-from napari_adept.adept.mixture import Mixtures, indicator, k_means, likeliest
-from napari_adept.adept.params import AdeptParameters
-from napari_adept.data.tensors import principal_components
+from napari_adept.adept.mixture import TiedGaussianMixtures, indicator, k_means, likeliest
+from napari_adept.numerics.tensors import principal_components
+from napari_adept.parameters.adept import AdeptParameters
 
 _DIMENSIONS = (8, 20)
 _MERGE_DIMENSIONS = 10
 _EM_STEPS = 40
-_LONE_EM_STEPS = 200
-_LONE_STARTS = 10
+_SINGLE_EM_STEPS = 200
+_SINGLE_STARTS = 10
 _FINAL_EM_STEPS = 8
 _RIDGE = 0.03
-_LONE_RIDGE = 1e-4
+_SINGLE_RIDGE = 1e-4
 
 
 class Ensemble:
@@ -28,9 +28,9 @@ class Ensemble:
 
     def __init__(self, embedding: Tensor, graph: SpatialGraph, params: AdeptParameters) -> None:
         self._graph, self._params = graph, params
-        self._is_lone = params.mixtures == 1
-        hops = (0,) if self._is_lone else graph.scale.extra_hops
-        width = embedding.shape[1] if self._is_lone else min(_DIMENSIONS[1], embedding.shape[1])
+        self._is_single = params.mixtures == 1
+        hops = (0,) if self._is_single else graph.scale.extra_hops
+        width = embedding.shape[1] if self._is_single else min(_DIMENSIONS[1], embedding.shape[1])
         smoothed = [embedding]
         for _ in range(max(hops)):
             smoothed.append(graph.local_mean @ smoothed[-1])
@@ -40,14 +40,14 @@ class Ensemble:
         self._points = torch.stack([sampled[fit % len(views)] for fit in range(params.mixtures)])
         for fit, used in enumerate(np.linspace(width, min(_DIMENSIONS[0], width), params.mixtures)):
             self._points[fit, :, round(used) :] = 0
-        self._ridge = _LONE_RIDGE if self._is_lone else _RIDGE
+        self._ridge = _SINGLE_RIDGE if self._is_single else _RIDGE
 
     def vote(self, n_domains: int, random: torch.Generator, steps: int = _EM_STEPS) -> Votes:
         n_clusters = min(ceil(n_domains * self._params.overcluster), self._points.shape[1])
-        points = self._points.expand(_LONE_STARTS, -1, -1) if self._is_lone else self._points
-        mixtures, start = Mixtures(points, self._ridge), k_means(points, n_clusters, 4, random)
-        fitted = mixtures.fit(indicator(start, n_clusters), _LONE_EM_STEPS if self._is_lone else steps)
-        if self._is_lone:
+        points = self._points.expand(_SINGLE_STARTS, -1, -1) if self._is_single else self._points
+        mixtures, start = TiedGaussianMixtures(points, self._ridge), k_means(points, n_clusters, 4, random)
+        fitted = mixtures.fit(indicator(start, n_clusters), _SINGLE_EM_STEPS if self._is_single else steps)
+        if self._is_single:
             fitted = fitted[mixtures.log_likelihood(fitted).argmax(), None]
         clusters = likeliest(fitted)
         features = self.features[self._graph.sample, :_MERGE_DIMENSIONS].double().numpy()
@@ -67,7 +67,7 @@ class Ensemble:
         # A merged domain is not one Gaussian, so classify its parts.
         parts = torch.unique(sample_labels * len(sample_labels) + votes.clusters[0], return_inverse=True)[1]
         members = indicator(parts[None], int(parts.max()) + 1)
-        offsets, slopes = Mixtures(self._points[:1], self._ridge).discriminant(members)
+        offsets, slopes = TiedGaussianMixtures(self._points[:1], self._ridge).discriminant(members)
         scores = (torch.addmm(offsets[0], slopes[0], chunk.T) for chunk in self.features.split(50_000))
         part_support = support @ members[0].T / members[0].sum(dim=1)
         domain_of_part = torch.zeros(members.shape[1], dtype=torch.int64).scatter_(0, parts, sample_labels)
@@ -77,7 +77,7 @@ class Ensemble:
     def refine(self, labels: Tensor) -> Tensor:
         """One last mixture over every spot, started from `labels`. Returns its memberships."""
         start = indicator(labels[None], int(labels.max()) + 1)
-        mixture = Mixtures(self.features[None], self._ridge)
+        mixture = TiedGaussianMixtures(self.features[None], self._ridge)
         return mixture.fit(start, _FINAL_EM_STEPS, self._graph.neighbour_mean, self._params.neighbour_prior)[0]
 
     def confidence(self, labels: Tensor, support: Tensor) -> np.ndarray:

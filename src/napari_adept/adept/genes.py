@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from napari_adept.adept.graph import SHALLOW_DEPTH
-from napari_adept.adept.params import AdeptParameters
 from napari_adept.data.expression import Expression
 from napari_adept.errors import InputError
+from napari_adept.parameters.adept import AdeptParameters
 
 _MINIMUM_COUNT = 5
 _FEWEST_GENES = 2000

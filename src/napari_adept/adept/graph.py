@@ -9,8 +9,8 @@ from scipy import sparse
 from scipy.spatial import KDTree
 from torch import Tensor
 
-from napari_adept.data.space import neighbour_graph, spacing
-from napari_adept.data.tensors import SparseMatrix, row_means
+from napari_adept.numerics.geometry import neighbour_graph, spacing
+from napari_adept.numerics.tensors import SparseMatrix, row_means
 
 MIXTURE_SPOTS = 8000
 TRAINING_SPOTS = 8000

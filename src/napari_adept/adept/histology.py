@@ -7,9 +7,9 @@ from anndata import AnnData
 from scipy import ndimage
 from torch import Tensor
 
-from napari_adept.data.pictures import alignment_of, library, stored_picture
-from napari_adept.data.space import spacing
+from napari_adept.data.images import alignment_of, library, stored_image
 from napari_adept.errors import InputError
+from napari_adept.numerics.geometry import spacing
 
 _SHARE_OF_VARIANCE = 0.25
 _LONGEST_SIDE = 2000
@@ -20,14 +20,14 @@ def histology_features(adata: AnnData, xy: np.ndarray, sections: pd.Categorical)
     features = np.zeros((len(xy), 7), dtype=np.float32)
     for name in sections.unique():
         entry, members = library(adata, name), np.asarray(sections == name)
-        if (stored := stored_picture(entry)) is None:
+        if (stored := stored_image(entry)) is None:
             raise InputError(f"{name} has no image: attach one, or switch off Use histology.")
-        picture = stored.aligned(alignment_of(entry)).overview(_LONGEST_SIDE)
-        to_pixels = np.linalg.inv(picture.to_coordinates)
+        image = stored.aligned(alignment_of(entry)).overview(_LONGEST_SIDE)
+        to_pixels = np.linalg.inv(image.to_coordinates)
         pixels = xy[members] @ to_pixels[:2, :2].T + to_pixels[:2, 2]
         window = max(3, round(spacing(pixels).distance))
-        image = np.atleast_3d(picture.levels[0]).astype(np.float32)
-        channels = [image[..., min(channel, image.shape[2] - 1)] for channel in range(3)]
+        colours = np.atleast_3d(image.levels[0]).astype(np.float32)
+        channels = [colours[..., min(channel, colours.shape[2] - 1)] for channel in range(3)]
         maps = [*channels, *(c**2 for c in channels), ndimage.gaussian_gradient_magnitude(sum(channels), 1)]
         at_spots = pixels.T[::-1]
         local = np.column_stack(

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from napari_adept.data.domains import cross_counts
-from napari_adept.data.ranks import one_hot
+from napari_adept.numerics.contingency import cross_counts
+from napari_adept.numerics.ranks import one_hot
 
 _RIDGE = 0.05
 _SMALLEST_PIECE = 1 / 6

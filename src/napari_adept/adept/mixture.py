@@ -7,7 +7,7 @@ fewer dimensions than the others has zeros in the rest.
 import torch
 from torch import Tensor
 
-from napari_adept.data.tensors import SparseMatrix
+from napari_adept.numerics.tensors import SparseMatrix
 
 _SEED_TRIALS = 3
 _LOWEST_LOG_ODDS = -30
@@ -48,7 +48,7 @@ def k_means(points: Tensor, n_clusters: int, steps: int, random: torch.Generator
     return distances(centres).min(dim=1).indices
 
 
-class Mixtures:
+class TiedGaussianMixtures:
     """`ridge` is added to the covariance's diagonal, as a share of the mean variance."""
 
     def __init__(self, points: Tensor, ridge: float) -> None:

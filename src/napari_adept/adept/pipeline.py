@@ -6,12 +6,12 @@ from anndata import AnnData
 
 from napari_adept.adept.compress import GeneMatrix
 from napari_adept.adept.degs import choose_deg_lists
+from napari_adept.adept.fill_zeros import fill_zeros_by_cluster
 from napari_adept.adept.genes import prepare_genes
-from napari_adept.adept.impute import impute_by_cluster
-from napari_adept.adept.params import AdeptParameters
 from napari_adept.adept.result import AdeptResult
 from napari_adept.adept.rounds import Rounds
 from napari_adept.adept.spots import usable_spots
+from napari_adept.parameters.adept import AdeptParameters
 from napari_adept.progress import Progress, Steps, part
 
 
@@ -53,6 +53,6 @@ def run_adept(
 
     # 4. Imputation by Eq. 7-8, and the final clustering.
     yield Progress("Imputing", 0.85)
-    imputed = impute_by_cluster(genes.matrix[:, deg_lists[-1].genes], [each.labels for each in by_list])
+    imputed = fill_zeros_by_cluster(genes.matrix[:, deg_lists[-1].genes], [each.labels for each in by_list])
     embedding = yield from part(rounds.embed(imputed, "imputed"), 0.87, 0.97, "Final clustering")
     return result.completed(rounds, rounds.conclude([first, *by_list], embedding))

@@ -9,13 +9,13 @@ from anndata import AnnData
 from napari_adept.adept.consensus import consensus
 from napari_adept.adept.ensemble import Ensemble
 from napari_adept.adept.graph import SCALES, SpatialGraph
-from napari_adept.adept.params import AdeptParameters
 from napari_adept.adept.stability import Stability, measure_stability
 from napari_adept.data import keys
 from napari_adept.data.domains import Domains, excluded_spots, is_edited, keep_as_earlier_run, renumber_like, run_record
 from napari_adept.data.keys import RunKeys
 from napari_adept.data.space import coordinates, sections
 from napari_adept.errors import InputError
+from napari_adept.parameters.adept import AdeptParameters
 from napari_adept.progress import Steps
 
 _MIXTURES = 16

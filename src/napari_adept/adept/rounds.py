@@ -10,18 +10,18 @@ from torch import Tensor
 
 from napari_adept.adept.align import align_sections
 from napari_adept.adept.autoencoder import train
-from napari_adept.adept.compress import GeneMatrix, most_spatial, spatial_components, tame_extremes
+from napari_adept.adept.compress import GeneMatrix, most_spatial, radial_sqrt, spatial_components
 from napari_adept.adept.consensus import Votes, consensus
 from napari_adept.adept.ensemble import Ensemble
 from napari_adept.adept.graph import SCALES, SpatialGraph, choose_scale
 from napari_adept.adept.histology import histology_features, with_histology
 from napari_adept.adept.mixture import likeliest
-from napari_adept.adept.params import AdeptParameters
 from napari_adept.adept.rare import rare_features, with_rare
 from napari_adept.adept.spots import Spots
 from napari_adept.adept.stability import Stability, measure_stability
-from napari_adept.data.tensors import Device, principal_components
 from napari_adept.errors import InputError
+from napari_adept.numerics.tensors import Device, principal_components
+from napari_adept.parameters.adept import AdeptParameters
 from napari_adept.progress import Progress, Steps, part
 
 _SAVED_WIDTH = 32
@@ -72,7 +72,7 @@ class Rounds:
         if not features.std(dim=0).max() > 1e-6:
             raise InputError("Every spot has the same values, so there are no domains: check the matrix.")
         features = align_sections(features, self.graph, self._random)
-        features = with_histology(tame_extremes(features) if count else features, self._histology)
+        features = with_histology(radial_sqrt(features) if count else features, self._histology)
         training = self.device.run(partial(train, features, self.graph, self.params, self._random))
         embedding, self.losses[name] = yield from part(training, 0.5 if count else 0, 1)
         if not embedding.isfinite().all():
@@ -95,22 +95,22 @@ class Rounds:
 
     def conclude(self, rounds: list[Round], imputed_embedding: Tensor | None = None) -> Conclusion:
         """The last mixture starts from the consensus of every round, where the preset has one."""
-        params, is_lone = self.params, self.params.mixtures == 1
-        if is_lone:
+        params, is_single = self.params, self.params.mixtures == 1
+        if is_single:
             embedding = rounds[-1].embedding if imputed_embedding is None else imputed_embedding
         else:
             # The imputed embedding mostly restates this cut, so it would not serve for another.
             side_by_side = [each.embedding / each.embedding.std(dim=0).norm() for each in rounds]
             embedding = principal_components(torch.cat(side_by_side, dim=1), _SAVED_WIDTH)
         ensemble = Ensemble(embedding, self.graph, params)
-        if is_lone:
+        if is_single:
             votes = ensemble.vote(params.n_domains, self._random)
         else:
             votes = Votes.pooled([each.votes for each in rounds])
         labels, support = ensemble.label_all(consensus(votes), votes)
         if imputed_embedding is not None:
             memberships = Ensemble(imputed_embedding, self.graph, params).refine(labels)
-            support = memberships if is_lone else support
+            support = memberships if is_single else support
             refined = likeliest(memberships)
             # Eq. 7 can turn depth into a pattern, so the last mixture may move borders but not redraw the map.
             if len(refined.unique()) == len(labels.unique()) and (refined != labels).float().mean() <= _MOST_MOVED:

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from napari_adept.adept.params import AdeptParameters
 from napari_adept.data.domains import excluded_spots
 from napari_adept.data.expression import Expression
 from napari_adept.data.limits import check_memory, check_spots
 from napari_adept.data.space import coordinates, find_sample_key, sections
 from napari_adept.errors import InputError
+from napari_adept.parameters.adept import AdeptParameters
 
 _FEWEST_SPOTS = 10
 

@@ -10,7 +10,7 @@ import torch
 from napari_adept.adept.consensus import adjusted_rand, overlaps
 from napari_adept.adept.ensemble import Ensemble
 from napari_adept.adept.graph import SpatialGraph
-from napari_adept.adept.params import RECUT_RANGE, AdeptParameters
+from napari_adept.parameters.adept import RECUT_RANGE, AdeptParameters
 from napari_adept.progress import Progress, Steps
 
 _EM_STEPS = 12
@@ -43,6 +43,6 @@ def measure_stability(
     agreement = []
     for done, n_domains in enumerate(candidates):
         yield Progress("Choosing the number of domains", done, len(candidates))
-        ballots = ensemble.vote(n_domains, random, _EM_STEPS).ballots
-        agreement.append(adjusted_rand(overlaps(ballots, ballots)).triu(1).sum().item() / comb(_MIXTURES, 2))
+        one_hot = ensemble.vote(n_domains, random, _EM_STEPS).one_hot
+        agreement.append(adjusted_rand(overlaps(one_hot, one_hot)).triu(1).sum().item() / comb(_MIXTURES, 2))
     return Stability(np.array(candidates), np.array(agreement))

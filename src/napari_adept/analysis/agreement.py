@@ -7,8 +7,9 @@ import pandas as pd
 from anndata import AnnData
 
 from napari_adept.data import keys
-from napari_adept.data.domains import Domains, best_matches, cross_counts
+from napari_adept.data.domains import Domains
 from napari_adept.errors import InputError
+from napari_adept.numerics.contingency import best_matches, cross_counts
 
 
 @dataclass(frozen=True)

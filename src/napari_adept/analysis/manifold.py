@@ -12,10 +12,11 @@ from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 
 from napari_adept.data import keys
-from napari_adept.data.domains import Domains, cross_counts, run_record
+from napari_adept.data.domains import Domains, run_record
 from napari_adept.data.expression import Expression
 from napari_adept.data.keys import RunKeys
-from napari_adept.data.tensors import principal_components, truncated_svd
+from napari_adept.numerics.contingency import cross_counts
+from napari_adept.numerics.tensors import principal_components, truncated_svd
 from napari_adept.progress import Progress, Steps, drain
 
 _NEIGHBOURS = 14

@@ -9,8 +9,8 @@ from scipy.special import ndtr
 from napari_adept.data import keys
 from napari_adept.data.domains import Domains
 from napari_adept.data.expression import Expression
-from napari_adept.data.ranks import mann_whitney
 from napari_adept.errors import InputError
+from napari_adept.numerics.ranks import mann_whitney
 from napari_adept.progress import Progress, Steps, drain
 
 _BLOCK_VALUES = 2_000_000

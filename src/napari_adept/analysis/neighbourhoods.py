@@ -9,8 +9,9 @@ from scipy import sparse
 from napari_adept.data import keys
 from napari_adept.data.domains import Domains
 from napari_adept.data.expression import Expression
-from napari_adept.data.space import coordinates, find_sample_key, neighbour_graph, sections
+from napari_adept.data.space import coordinates, find_sample_key, sections
 from napari_adept.errors import InputError
+from napari_adept.numerics.geometry import neighbour_graph
 
 _PERMUTED_LABELS = 20_000_000
 _TESTED_ENTRIES = 200_000_000

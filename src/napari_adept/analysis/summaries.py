@@ -7,9 +7,9 @@ from anndata import AnnData
 from napari_adept.data import keys
 from napari_adept.data.domains import Domains
 from napari_adept.data.expression import Expression
-from napari_adept.data.ranks import one_hot
 from napari_adept.data.space import find_sample_key, sections
 from napari_adept.errors import InputError
+from napari_adept.numerics.ranks import one_hot
 
 
 def quality(adata: AnnData) -> pd.DataFrame:

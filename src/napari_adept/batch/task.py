@@ -11,12 +11,12 @@ from pathlib import Path
 
 import h5py
 
-from napari_adept.adept.params import AdeptParameters
 from napari_adept.data import keys
 from napari_adept.data.keys import RunKeys
 from napari_adept.errors import InputError, explain
 from napari_adept.io.h5ad import check_destination, save
 from napari_adept.io.read import ReadOptions, read_steps
+from napari_adept.parameters.adept import AdeptParameters
 from napari_adept.progress import Progress, Steps, drain, part
 
 DONE, SKIPPED, FAILED = "done", "skipped", "failed"

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy.optimize import linear_sum_assignment
 
 from napari_adept.data.keys import EXCLUDED, RunKeys
 from napari_adept.data.source import saved_record
 from napari_adept.errors import InputError
+from napari_adept.numerics.contingency import best_matches
 
 # The first six are from Okabe and Ito's colour-blind-safe set. None is the pink or purple of H&E.
 _PALETTE = (
@@ -71,22 +71,6 @@ class Domains:
         if str(name) not in self.names:
             raise InputError(f"There is no domain {name!r}: choose from {', '.join(self.names)}.")
         return self.names.index(str(name))
-
-
-def cross_counts(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Spots per pair of codes, among those labelled in both."""
-    both, shape = (first >= 0) & (second >= 0), (int(first.max()) + 1, int(second.max()) + 1)
-    pairs = first[both].astype(np.int64) * shape[1] + second[both]
-    return np.bincount(pairs, minlength=shape[0] * shape[1]).reshape(shape)
-
-
-def best_matches(codes: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """For each code, the reference code that it overlaps, one to one; -1 where none is left."""
-    overlap = cross_counts(codes, reference)
-    ours, theirs = linear_sum_assignment(overlap, maximize=True)
-    matches = np.full(len(overlap), -1)
-    matches[ours] = np.where(overlap[ours, theirs] > 0, theirs, -1)
-    return matches
 
 
 def renumber_like(codes: np.ndarray, reference: Domains) -> Domains:

@@ -15,12 +15,12 @@ _LAYER_BORDERS = (0.16, 0.24, 0.46, 0.62, 0.8)
 _NUCLEUS_DENSITY = (0.002, 0.03, 0.01, 0.02, 0.012, 0.005, 0.06)
 _EOSIN = np.array([0.05, 0.42, 0.22])
 _HAEMATOXYLIN = np.array([0.9, 1.25, 0.5])
-_PICTURE_PIXELS = 900
+_IMAGE_PIXELS = 900
 _SPOT_PITCH_UM = 100
 
 
 def simulate(n_spots: int = 2500, n_genes: int = 600, depth: float = 1200, seed: int = 0) -> AnnData:
-    """Simulate a Visium-like section: curved layers, a tumour-like island and an H&E-like picture.
+    """Simulate a Visium-like section: curved layers, a tumour-like island and an H&E-like image.
 
     `obs["truth"]` holds the planted domains. Genes such as `L2-1` and `TUM-1` mark them.
     """
@@ -43,7 +43,7 @@ def simulate(n_spots: int = 2500, n_genes: int = 600, depth: float = 1200, seed:
     width_um = _SPOT_PITCH_UM / pitch
     adata.obsm[keys.SPATIAL] = unit_xy * width_um
     factors = {
-        "tissue_hires_scalef": _PICTURE_PIXELS / width_um,
+        "tissue_hires_scalef": _IMAGE_PIXELS / width_um,
         "spot_diameter_fullres": 65.0,
         "microns_per_pixel": 1.0,
     }
@@ -88,7 +88,7 @@ def _domain_at(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def _stain(random: np.random.Generator) -> np.ndarray:
-    y, x = np.indices((_PICTURE_PIXELS, _PICTURE_PIXELS)) / _PICTURE_PIXELS
+    y, x = np.indices((_IMAGE_PIXELS, _IMAGE_PIXELS)) / _IMAGE_PIXELS
     domain = _domain_at(x, y)
     nuclei = ndimage.gaussian_filter(1.0 * (random.random(x.shape) < np.take(_NUCLEUS_DENSITY, domain)), 1)
     cytoplasm = 1 + 2.5 * ndimage.gaussian_filter(random.normal(size=x.shape), 3)

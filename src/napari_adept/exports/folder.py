@@ -15,15 +15,15 @@ from napari_adept.data.domains import Domains, run_record
 from napari_adept.data.expression import Expression
 from napari_adept.errors import InputError
 from napari_adept.exports import PARTS
-from napari_adept.exports.gallery import gather_exhibits
+from napari_adept.exports.gallery import gather_figure_specs
 from napari_adept.exports.labels import write_labels
 from napari_adept.exports.report import write_report
 from napari_adept.figures.style import FORMATS, png_bytes, render, save_figure
 from napari_adept.io.files import PathLike
 from napari_adept.io.tables import write_table
 from napari_adept.progress import Listener, Progress, Steps, drain, part
-from napari_adept.sae_impute.api import sae_imputed
-from napari_adept.sae_impute.model import has_model
+from napari_adept.sae.api import sae_imputed
+from napari_adept.sae.model import has_model
 
 _REPORT_DPI = 130
 
@@ -70,17 +70,17 @@ def export_steps(
     if "figures" not in parts and "report" not in parts:
         return
 
-    exhibits = yield from part(gather_exhibits(adata, key, expression, markers, genes), 0.35, 0.5)
+    figure_specs = yield from part(gather_figure_specs(adata, key, expression, markers, genes), 0.35, 0.5)
     pictures = []
-    for done, exhibit in enumerate(exhibits, start=len(exhibits)):
-        figure = render(exhibit.drawing, exhibit.size)
+    for done, figure_spec in enumerate(figure_specs, start=len(figure_specs)):
+        figure = render(figure_spec.drawing, figure_spec.size)
         for ending in FORMATS if "figures" in parts else ():
-            yield Progress("Drawing the figures", done, 2 * len(exhibits))
-            save_figure(figure, folder / "figures" / f"{exhibit.name}.{ending}")
+            yield Progress("Drawing the figures", done, 2 * len(figure_specs))
+            save_figure(figure, folder / "figures" / f"{figure_spec.name}.{ending}")
             figure.set_layout_engine("none")
         if "report" in parts:
-            yield Progress("Drawing the figures", done, 2 * len(exhibits))
-            pictures.append((exhibit.caption, png_bytes(figure, _REPORT_DPI)))
+            yield Progress("Drawing the figures", done, 2 * len(figure_specs))
+            pictures.append((figure_spec.caption, png_bytes(figure, _REPORT_DPI)))
     if "report" in parts:
         write_report(adata, key, markers, pictures, folder / "report.html")
 

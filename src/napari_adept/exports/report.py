@@ -9,12 +9,12 @@ import pandas as pd
 from anndata import AnnData
 from jinja2 import Environment
 
-from napari_adept.adept.params import AdeptParameters
 from napari_adept.analysis.markers import top_markers
 from napari_adept.data.domains import Domains, is_edited
 from napari_adept.data.source import source
 from napari_adept.data.space import sample_name
 from napari_adept.io.files import write_text
+from napari_adept.parameters.adept import AdeptParameters
 
 _MARKERS_SHOWN = 10
 

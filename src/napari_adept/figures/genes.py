@@ -8,8 +8,8 @@ from matplotlib.lines import Line2D
 from scipy.ndimage import gaussian_filter1d
 
 from napari_adept.data.domains import Domains
-from napari_adept.data.ranks import one_hot
 from napari_adept.figures.style import literal, literals
+from napari_adept.numerics.ranks import one_hot
 
 _VIOLIN_BINS = 100
 

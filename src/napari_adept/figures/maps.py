@@ -10,35 +10,35 @@ from matplotlib.transforms import Affine2D
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from napari_adept.figures.style import add_legend, literal
-from napari_adept.layers.colouring import Colouring
-from napari_adept.layers.tissue import Tissue
+from napari_adept.maps.colouring import Colouring
+from napari_adept.maps.layout import Layout
 
 _MARGIN = 0.04
 _MOST_VECTOR_SPOTS = 6000
 
 
-def map_size(tissue: Tissue) -> tuple[float, float]:
-    width, height = np.ptp(tissue.box, axis=0)
+def map_size(layout: Layout) -> tuple[float, float]:
+    width, height = np.ptp(layout.box, axis=0)
     inches = min(6 / height, 11 / width)
     return max(4.5, width * inches + 1.6), max(3, height * inches + 0.5)
 
 
-def draw_map(tissue: Tissue, colouring: Colouring, figure: Figure) -> None:
+def draw_map(layout: Layout, colouring: Colouring, figure: Figure) -> None:
     axes = figure.add_subplot(aspect="equal", title=literal(colouring.title))
-    for picture in tissue.pictures():
-        overview = picture.overview(2000)
-        image = overview.levels[0]
-        grey = {} if overview.is_rgb else {"cmap": "gray_r", "vmax": np.quantile(image, 0.998)}
-        axes.imshow(image, transform=Affine2D(overview.to_coordinates) + axes.transData, **grey)
-    _draw_spots(axes, tissue, colouring.rgba())
-    (left, top), (right, bottom) = tissue.box + np.outer([-_MARGIN, _MARGIN], np.ptp(tissue.box, axis=0))
+    for image in layout.images():
+        overview = image.overview(2000)
+        pixels = overview.levels[0]
+        grey = {} if overview.is_rgb else {"cmap": "gray_r", "vmax": np.quantile(pixels, 0.998)}
+        axes.imshow(pixels, transform=Affine2D(overview.to_coordinates) + axes.transData, **grey)
+    _draw_spots(axes, layout, colouring.rgba())
+    (left, top), (right, bottom) = layout.box + np.outer([-_MARGIN, _MARGIN], np.ptp(layout.box, axis=0))
     axes.set(xlim=(left, right), ylim=(bottom, top))
     axes.set_axis_off()
-    for section in tissue.sections if len(tissue.sections) > 1 else []:
+    for section in layout.sections if len(layout.sections) > 1 else []:
         label = {"ha": "center", "va": "bottom", "bbox": {"fc": "white", "ec": "none", "pad": 1}}
         axes.text(section.box[:, 0].mean(), section.box[0, 1], literal(section.name), **label)  # type: ignore[arg-type]
-    if tissue.microns:
-        _draw_scale_bar(axes, tissue.microns, right - left)
+    if layout.microns:
+        _draw_scale_bar(axes, layout.microns, right - left)
     if colouring.domains is not None:
         add_legend(figure, colouring.domains)
     else:
@@ -50,24 +50,24 @@ def draw_map(tissue: Tissue, colouring: Colouring, figure: Figure) -> None:
         )
 
 
-def _draw_spots(axes: Axes, tissue: Tissue, rgba: np.ndarray) -> None:
-    if tissue.is_large:
-        raster = tissue.raster
+def _draw_spots(axes: Axes, layout: Layout, rgba: np.ndarray) -> None:
+    if layout.is_large:
+        raster = layout.raster
         top, left = raster.origin_yx - raster.pixel_size / 2
         height, width = np.multiply(raster.spot_at.shape, raster.pixel_size)
         # Without interpolation, PDF and SVG take the pixels as they are, several times sooner.
         axes.imshow(raster.paint(rgba), extent=(left, left + width, top + height, top), interpolation="none")
         return
     spots = EllipseCollection(
-        tissue.diameter,
-        tissue.diameter,
+        layout.diameter,
+        layout.diameter,
         0,
         units="xy",
-        offsets=tissue.xy[tissue.placed],
+        offsets=layout.xy[layout.placed],
         offset_transform=axes.transData,
-        facecolors=rgba[tissue.placed] / 255,
+        facecolors=rgba[layout.placed] / 255,
         linewidths=0,
-        rasterized=len(tissue.placed) > _MOST_VECTOR_SPOTS,
+        rasterized=len(layout.placed) > _MOST_VECTOR_SPOTS,
     )
     axes.add_collection(spots)
 

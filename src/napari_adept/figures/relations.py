@@ -8,7 +8,7 @@ from matplotlib.patheffects import withStroke
 from napari_adept.data.domains import Domains
 from napari_adept.figures.genes import slant
 from napari_adept.figures.style import add_legend, literal, literals, open_axes
-from napari_adept.layers.colouring import Colouring
+from napari_adept.maps.colouring import Colouring
 
 _MOST_DRAWN = 20_000
 _WEAKEST_LINK = 0.03

@@ -10,7 +10,7 @@ from anndata.utils import make_index_unique
 
 from napari_adept.data import keys
 from napari_adept.data.expression import Expression
-from napari_adept.data.pictures import library
+from napari_adept.data.images import library
 from napari_adept.data.source import add_note, set_source, source
 from napari_adept.data.space import coordinates, find_sample_key, sections
 from napari_adept.errors import InputError

@@ -5,7 +5,7 @@ from anndata import AnnData
 
 from napari_adept.data.source import set_source
 from napari_adept.io.assemble import counts_table, drop_features, place
-from napari_adept.io.survey import Sample
+from napari_adept.io.survey import SampleFiles
 from napari_adept.io.tables import column, numbers, read_number_table, read_table
 from napari_adept.progress import Steps
 
@@ -13,7 +13,7 @@ _CONTROLS = r"NegPrb|Negative|SystemControl|FalseCode"
 _BACKGROUND = "0"
 
 
-def read_cosmx(sample: Sample) -> Steps[AnnData]:
+def read_cosmx(sample: SampleFiles) -> Steps[AnnData]:
     path = sample.require("metadata_file.csv", r"metadata_file\.csv")
     cells = read_table(path)
     table = yield from read_number_table(sample.matrix, ["cell_ID", "fov"])

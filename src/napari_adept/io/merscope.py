@@ -3,15 +3,15 @@
 import numpy as np
 from anndata import AnnData
 
-from napari_adept.data.pictures import update_library
+from napari_adept.data.images import update_library
 from napari_adept.data.source import set_source
 from napari_adept.io.assemble import counts_table, drop_features, place
-from napari_adept.io.survey import Sample
+from napari_adept.io.survey import SampleFiles
 from napari_adept.io.tables import column, numbers, read_number_table, read_table
 from napari_adept.progress import Steps
 
 
-def read_merscope(sample: Sample) -> Steps[AnnData]:
+def read_merscope(sample: SampleFiles) -> Steps[AnnData]:
     path = sample.require("cell_metadata.csv", r"cell_metadata\.csv")
     cells = read_table(path)
     table = yield from read_number_table(sample.matrix)

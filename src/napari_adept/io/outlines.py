@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 from scipy.spatial import Delaunay, KDTree
 
-from napari_adept.data.space import Spacing
+from napari_adept.numerics.geometry import Spacing
 
 _GRID_REACH, _CELL_REACH = 1.0, 4.0
 """How far beyond a spot the tissue is taken to end, in spot spacings."""

@@ -50,19 +50,19 @@ def _lazy_levels(path: Path) -> list[Any]:
 
     if path.is_dir():
         arrays = sorted((array for _, array in zarr.open_group(path, mode="r").arrays()), key=lambda a: -a.size)
-        return [_as_picture(dask.array.from_zarr(array), "CYX") for array in arrays]
+        return [_as_image(dask.array.from_zarr(array), "CYX") for array in arrays]
     # Xenium spreads its channels over files that name each other; without OME each file stands alone.
     with tifffile.TiffFile(path, is_ome=False) as file:
         series = file.series[0]
         axes, n_levels, is_contiguous = series.axes, len(series.levels), series.dataoffset is not None
         _check_side(path, series.shape)
     if is_contiguous and n_levels == 1:
-        return [_as_picture(tifffile.memmap(path, mode="r"), axes)]
+        return [_as_image(tifffile.memmap(path, mode="r"), axes)]
     stores = (tifffile.imread(path, aszarr=True, is_ome=False, level=level) for level in range(n_levels))
-    return [_as_picture(dask.array.from_zarr(zarr.open_array(WholeTiles(store), mode="r")), axes) for store in stores]
+    return [_as_image(dask.array.from_zarr(zarr.open_array(WholeTiles(store), mode="r")), axes) for store in stores]
 
 
-def _as_picture(array: Any, axes: str) -> Any:
+def _as_image(array: Any, axes: str) -> Any:
     """Three or four 8-bit planes are colour. Of other stacks, take the middle focus or the first channel."""
     others = [axis for axis, letter in enumerate(axes) if letter not in "YX"]
     array = array.transpose(axes.index("Y"), axes.index("X"), *others)

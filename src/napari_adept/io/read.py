@@ -22,7 +22,7 @@ from napari_adept.io.merscope import read_merscope
 from napari_adept.io.plain import holds_numbers, is_table, read_plain
 from napari_adept.io.scans import prepare_scans
 from napari_adept.io.stereoseq import read_stereoseq
-from napari_adept.io.survey import Sample, survey
+from napari_adept.io.survey import SampleFiles, survey
 from napari_adept.io.tenx import read_matrix
 from napari_adept.io.zarr_store import read_spatialdata
 from napari_adept.progress import Progress, Steps, drain, part
@@ -77,16 +77,16 @@ def read_steps(paths: Sequence[PathLike], options: ReadOptions, ask_bin_size: bo
     return opened[0] if len(opened) == 1 else combine(opened)
 
 
-def _choose(path: Path, options: ReadOptions, ask_bin_size: bool) -> Sequence[Sample | None]:
+def _choose(path: Path, options: ReadOptions, ask_bin_size: bool) -> Sequence[SampleFiles | None]:
     """None stands for plain tables."""
     is_plain = is_table(path) and not re.search(_VENDOR_TABLES, path.name.lower()) and holds_numbers(path)
     samples = [] if options.coordinates or is_plain else survey(path)
     if not samples:
         folder = path if path.is_dir() else path.parent
-        if any(Sample("10x", home, "").find(*visium.SIGNS, *xenium.SIGNS) for home in folder.glob("outs")) or (
+        if any(SampleFiles("10x", home, "").find(*visium.SIGNS, *xenium.SIGNS) for home in folder.glob("outs")) or (
             not options.coordinates
             and not is_plain
-            and Sample("10x", folder, "").find(*visium.SIGNS[2:], *xenium.SIGNS)
+            and SampleFiles("10x", folder, "").find(*visium.SIGNS[2:], *xenium.SIGNS)
         ):
             raise InputError(
                 f"{folder.name} has no count matrix: add filtered_feature_bc_matrix.h5, "
@@ -98,10 +98,10 @@ def _choose(path: Path, options: ReadOptions, ask_bin_size: bool) -> Sequence[Sa
             f"{path.name} is not a sample that napari-adept knows: open a Space Ranger, Xenium, MERSCOPE or "
             "CosMx folder, an .h5ad, .h5, .gem or .zarr, or a table of counts."
         )
-    runs: dict[tuple[Path, str], list[Sample]] = {}
+    runs: dict[tuple[Path, str], list[SampleFiles]] = {}
     for sample in samples:
         runs.setdefault((sample.root, "" if visium.bin_of(sample) else sample.prefix), []).append(sample)
-    by_name: dict[str, list[Sample]] = {}
+    by_name: dict[str, list[SampleFiles]] = {}
     for (root, _), variants in runs.items():
         name = variants[0].name
         by_name[f"{root.parent.name}/{root.name}/{name}" if name in by_name else name] = variants
@@ -115,7 +115,7 @@ def _choose(path: Path, options: ReadOptions, ask_bin_size: bool) -> Sequence[Sa
     ]
 
 
-def _read_one(sample: Sample | None, path: Path, options: ReadOptions) -> Steps[AnnData]:
+def _read_one(sample: SampleFiles | None, path: Path, options: ReadOptions) -> Steps[AnnData]:
     if sample is None:
         coordinates = None if options.coordinates is None else Path(options.coordinates)
         return (yield from read_plain(path, options.sample, coordinates, options.rows))

@@ -9,10 +9,11 @@ from anndata import AnnData
 from matplotlib.colors import to_rgb
 
 from napari_adept.data.domains import Domains
-from napari_adept.data.pictures import SCAN, alignment_of, library, stored_picture
-from napari_adept.data.space import coordinates, spacing
+from napari_adept.data.images import SCAN, alignment_of, library, stored_image
+from napari_adept.data.space import coordinates
 from napari_adept.io.files import write_text
 from napari_adept.io.outlines import outlines
+from napari_adept.numerics.geometry import spacing
 
 FULL_RESOLUTION = "full resolution"
 FRAME_FIELD = "napari_adept_image"
@@ -21,10 +22,10 @@ FRAME_FIELD = "napari_adept_image"
 def frames(adata: AnnData, section: str) -> dict[str, np.ndarray]:
     """For each image that regions can be drawn on, the matrix from its pixels to the spots' coordinates."""
     entry = library(adata, section)
-    picture, found = stored_picture(entry), {FULL_RESOLUTION: np.eye(3)}
-    if picture is None:
+    image, found = stored_image(entry), {FULL_RESOLUTION: np.eye(3)}
+    if image is None:
         return found
-    correction = picture.aligned(alignment_of(entry)).to_coordinates @ np.linalg.inv(picture.to_coordinates)
+    correction = image.aligned(alignment_of(entry)).to_coordinates @ np.linalg.inv(image.to_coordinates)
     if SCAN in entry["images"]:
         found[FULL_RESOLUTION], correction = correction @ entry["metadata"]["scan_to_coordinates"], np.eye(3)
     for name in ("hires", "lowres"):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from napari_adept.data.pictures import SCAN, Alignment, Picture, library, stored_picture, update_library
+from napari_adept.data.images import SCAN, Alignment, Image, library, stored_image, update_library
 from napari_adept.data.source import add_note
 from napari_adept.data.space import find_sample_key, sections
 from napari_adept.errors import ChoiceNeeded, InputError
@@ -24,7 +24,7 @@ _OVERVIEW_SIDE = 1500
 class Scan:
     path: Path
     to_coordinates: np.ndarray
-    overview: Picture
+    overview: Image
 
     def store(self, adata: AnnData, section: str) -> None:
         placed, names = self.overview.to_coordinates, [SCAN]
@@ -46,7 +46,7 @@ class Scan:
         )
 
 
-def load_scan(path: Path, to_coordinates: np.ndarray | None = None, like: Picture | None = None) -> Steps[Scan]:
+def load_scan(path: Path, to_coordinates: np.ndarray | None = None, like: Image | None = None) -> Steps[Scan]:
     """Without a matrix, a scan of the same shape as `like` covers the same area; else a pixel is one unit."""
     levels = yield from open_pyramid(path)
     if to_coordinates is None:
@@ -55,20 +55,20 @@ def load_scan(path: Path, to_coordinates: np.ndarray | None = None, like: Pictur
         if like and ratios is not None and np.isclose(ratios[0], ratios[1], rtol=0.01):
             fitted = like.to_coordinates @ np.diag([ratios.mean(), ratios.mean(), 1])
             to_coordinates = to_coordinates if np.allclose(fitted, to_coordinates, atol=0.005) else fitted
-    return Scan(path, to_coordinates, Picture(levels, to_coordinates).overview(_OVERVIEW_SIDE))
+    return Scan(path, to_coordinates, Image(levels, to_coordinates).overview(_OVERVIEW_SIDE))
 
 
-def sharpest_picture(entry: Mapping[str, Any]) -> Picture | None:
+def sharpest_image(entry: Mapping[str, Any]) -> Image | None:
     """The scan where its file can still be read, and otherwise the image kept in the AnnData."""
     metadata = entry.get("metadata", {})
     if "scan_path" in metadata:
         with suppress(InputError):
-            return Picture(drain(open_pyramid(Path(metadata["scan_path"]))), metadata["scan_to_coordinates"])
-    return stored_picture(entry)
+            return Image(drain(open_pyramid(Path(metadata["scan_path"]))), metadata["scan_to_coordinates"])
+    return stored_image(entry)
 
 
 def prepare_scans(adata: AnnData, section_names: list[str]) -> Steps[None]:
-    """Do now whatever would make `sharpest_picture` slow."""
+    """Do now whatever would make `sharpest_image` slow."""
     for section in section_names:
         if path := library(adata, section).get("metadata", {}).get("scan_path"):
             try:
@@ -90,5 +90,5 @@ def attach_image(adata: AnnData, path: PathLike, *, sample: str | None = None, *
     if sample not in names and (sample or len(names) > 1):
         raise ChoiceNeeded("Which section does the image show?", "sample", names)
     section, placement = sample or names[0], Alignment(**alignment)
-    drain(load_scan(Path(path), like=stored_picture(library(adata, section)))).store(adata, section)
+    drain(load_scan(Path(path), like=stored_image(library(adata, section)))).store(adata, section)
     update_library(adata, section, metadata={"alignment": asdict(placement)})

@@ -6,13 +6,13 @@ from anndata import AnnData
 from scipy import sparse
 
 from napari_adept.data import keys
+from napari_adept.data.images import update_library
 from napari_adept.data.limits import check_spots
-from napari_adept.data.pictures import update_library
 from napari_adept.data.source import set_source
 from napari_adept.errors import InputError
 from napari_adept.io.assemble import counts_table
 from napari_adept.io.files import reading
-from napari_adept.io.survey import Sample
+from napari_adept.io.survey import SampleFiles
 from napari_adept.io.tables import column, find_layout
 from napari_adept.progress import Progress, Steps
 
@@ -22,7 +22,7 @@ _CHUNK_ROWS = 1_000_000
 _ROW_STRIDE = 2**31
 
 
-def read_stereoseq(sample: Sample, bin_size: int | str | None) -> Steps[AnnData]:
+def read_stereoseq(sample: SampleFiles, bin_size: int | str | None) -> Steps[AnnData]:
     path = sample.matrix
     layout = find_layout(path)
     header = pd.DataFrame([range(layout.width)], columns=[name.lower() for name in layout.header])

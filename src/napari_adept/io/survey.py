@@ -28,7 +28,7 @@ _INNER_FOLDERS = rf"outs|.*spatial|binned_outputs|segmented_outputs|square_\d+um
 
 
 @dataclass
-class Sample:
+class SampleFiles:
     """The files in `home` whose names begin with `prefix`."""
 
     kind: str
@@ -83,12 +83,12 @@ def _is_raw(matrix: Path) -> bool:
     return any(re.search(r"raw_(feature|gene)_", name.lower()) for name in matrix.parts[-3:])
 
 
-def survey(path: Path) -> list[Sample]:
+def survey(path: Path) -> list[SampleFiles]:
     """The samples that a folder holds, or that a file is part of."""
     if path.suffix.lower() in (".h5ad", ".zarr") and (path.is_file() or _is_zarr(path)):
         return [sample for sample in [_sample_of(path)] if sample]
     start = _outermost(path if path.is_dir() else path.parent)
-    found: dict[tuple[str, Path, str], Sample] = {}
+    found: dict[tuple[str, Path, str], SampleFiles] = {}
     for file in islice(_walk(start, _DEEPEST if start != path.parent or path.is_dir() else 1), _MOST_FILES):
         if sample := _sample_of(file):
             known = found.setdefault((sample.kind, sample.home, sample.prefix), sample)
@@ -104,19 +104,19 @@ def survey(path: Path) -> list[Sample]:
     return _near(samples, path)
 
 
-def _near(samples: list[Sample], path: Path) -> list[Sample]:
+def _near(samples: list[SampleFiles], path: Path) -> list[SampleFiles]:
     inside = [s for s in samples if s.home == path or (s.home in path.parents and s.owns(path))]
     return inside or [s for s in samples if path.is_dir() or s.root in path.parents]
 
 
-def _sample_of(file: Path) -> Sample | None:
+def _sample_of(file: Path) -> SampleFiles | None:
     for pattern, kind in _MATRICES.items():
         if match := re.fullmatch(pattern, plain_name(file)):
             home, prefix = file.parent, file.name[: match.end(1)]
             for folder in file.parents[:2] if ".mtx" in pattern else []:
                 if outer := re.fullmatch(rf"(.*?){_TENX}", folder.name.lower()):
                     home, prefix = folder.parent, folder.name[: outer.end(1)]
-            return Sample(kind, home, prefix, [file])
+            return SampleFiles(kind, home, prefix, [file])
     return None
 
 

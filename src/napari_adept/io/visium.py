@@ -18,7 +18,7 @@ from napari_adept.data.source import add_note, set_source
 from napari_adept.errors import ChoiceNeeded, InputError
 from napari_adept.io.assemble import place
 from napari_adept.io.files import open_binary, plain_name, reading
-from napari_adept.io.survey import Sample
+from napari_adept.io.survey import SampleFiles
 from napari_adept.io.tables import column, numbers, read_rows, read_table, with_header
 from napari_adept.io.tenx import count_barcodes, read_matrix
 
@@ -30,7 +30,7 @@ _DEFAULT_BIN_UM = 16
 _COLUMNS = ["barcode", "in_tissue", "array_row", "array_col", "pxl_row_in_fullres", "pxl_col_in_fullres"]
 
 
-def bin_of(sample: Sample) -> str | None:
+def bin_of(sample: SampleFiles) -> str | None:
     """The bin size in micrometres, "cells", or None for ordinary Visium."""
     where = f"{sample.home.name}/{sample.matrix.name}".lower()
     if match := re.search(r"square_0*(\d+)um", where):
@@ -38,7 +38,7 @@ def bin_of(sample: Sample) -> str | None:
     return CELLS if "segmented_outputs" in where or "feature_cell_matrix" in str(sample.matrix) else None
 
 
-def choose_bins(variants: list[Sample], bin_size: int | str | None, ask: bool) -> Sample:
+def choose_bins(variants: list[SampleFiles], bin_size: int | str | None, ask: bool) -> SampleFiles:
     by_size = {bin_of(sample) or "": sample for sample in variants}
     sizes = sorted(by_size, key=lambda size: abs(int(size) - _DEFAULT_BIN_UM) if size.isdigit() else np.inf)
     if bin_size is None and (len(sizes) == 1 or not ask):
@@ -51,7 +51,7 @@ def choose_bins(variants: list[Sample], bin_size: int | str | None, ask: bool) -
     raise ChoiceNeeded("Which bin size should be opened?", "bin_size", offers)
 
 
-def read_visium(sample: Sample) -> AnnData:
+def read_visium(sample: SampleFiles) -> AnnData:
     size = bin_of(sample)
     # HD links its images into each bin folder, and the links break when the folder is copied.
     shared = [folder / "spatial" for folder in sample.home.parents[: 1 if size == CELLS else 2]] if size else []
@@ -69,7 +69,7 @@ def read_visium(sample: Sample) -> AnnData:
     return adata
 
 
-def _read_spots(sample: Sample) -> AnnData:
+def _read_spots(sample: SampleFiles) -> AnnData:
     path = sample.require("spatial/tissue_positions.csv", *POSITIONS)
     adata, table = read_matrix(sample.matrix), _read_positions(path)
     xy = np.column_stack([numbers(column(table, path, name), path) for name in _COLUMNS[:3:-1]])
@@ -95,7 +95,7 @@ def _read_positions(path: Path) -> pd.DataFrame:
     return rows.set_axis(_COLUMNS, axis=1)
 
 
-def _read_cells(sample: Sample) -> AnnData:
+def _read_cells(sample: SampleFiles) -> AnnData:
     path = sample.require("cell_segmentations.geojson", r"(?<!annotated_)cell_segmentations\.geojson")
     with reading(path, "GeoJSON"), open_binary(path) as stream:
         cells = json.load(stream)["features"]
@@ -110,7 +110,7 @@ def _read_cells(sample: Sample) -> AnnData:
     )
 
 
-def _add_images(adata: AnnData, sample: Sample, own_factors: Path | None) -> None:
+def _add_images(adata: AnnData, sample: SampleFiles, own_factors: Path | None) -> None:
     factors, images = {}, {}
     if path := own_factors or sample.find(r"scalefactors_json\.json"):
         with reading(path, "JSON"), open_binary(path) as stream:

@@ -5,13 +5,13 @@ import json
 import numpy as np
 from anndata import AnnData
 
-from napari_adept.data.pictures import update_library
+from napari_adept.data.images import update_library
 from napari_adept.data.source import add_note, set_source
 from napari_adept.errors import InputError
 from napari_adept.io.assemble import place
 from napari_adept.io.files import reading
 from napari_adept.io.scans import load_scan
-from napari_adept.io.survey import Sample
+from napari_adept.io.survey import SampleFiles
 from napari_adept.io.tables import column, numbers, read_table
 from napari_adept.io.tenx import read_matrix
 from napari_adept.progress import Steps
@@ -22,7 +22,7 @@ _MORPHOLOGY = (r"(_0000|ch0000_\w+)\.ome\.tif", r"morphology_(focus|mip)\.ome\.t
 _USUAL_PIXEL_UM = 0.2125
 
 
-def read_xenium(sample: Sample) -> Steps[AnnData]:
+def read_xenium(sample: SampleFiles) -> Steps[AnnData]:
     path = sample.require("cells.parquet or cells.csv.gz", *_CELL_TABLES)
     cells = read_table(path)
     xy = np.column_stack([numbers(column(cells, path, name), path) for name in ("x_centroid", "y_centroid")])
@@ -36,7 +36,7 @@ def read_xenium(sample: Sample) -> Steps[AnnData]:
     return adata
 
 
-def _add_image(adata: AnnData, sample: Sample) -> Steps[None]:
+def _add_image(adata: AnnData, sample: SampleFiles) -> Steps[None]:
     pixel_um = _USUAL_PIXEL_UM
     if path := sample.find(r"experiment\.xenium"):
         with reading(path, "JSON"):

@@ -7,7 +7,7 @@ import numpy as np
 from anndata import AnnData
 
 from napari_adept.data import keys
-from napari_adept.data.pictures import update_library
+from napari_adept.data.images import update_library
 from napari_adept.data.source import set_source
 from napari_adept.errors import ChoiceNeeded, InputError
 from napari_adept.io.assemble import as_text

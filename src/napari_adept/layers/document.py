@@ -6,28 +6,28 @@ import numpy as np
 from anndata import AnnData
 from psygnal import Signal
 
-from napari_adept.adept.imputed import ImputedGenes
+from napari_adept.adept.gene_estimates import GeneEstimates
 from napari_adept.analysis.edits import History
 from napari_adept.data import keys
 from napari_adept.data.domains import Domains, excluded_spots, has_run
 from napari_adept.data.expression import Expression
+from napari_adept.data.images import library
 from napari_adept.data.keys import RunKeys
-from napari_adept.data.pictures import library
 from napari_adept.data.source import source
 from napari_adept.data.space import coordinates, find_coordinates, sample_name
-from napari_adept.io.scans import sharpest_picture
-from napari_adept.layers.colouring import Colouring
-from napari_adept.layers.layer_data import LayerData, picture_data, points_data, raster_data
+from napari_adept.io.scans import sharpest_image
+from napari_adept.layers.layer_data import LayerData, image_data, points_data, raster_data
 from napari_adept.layers.names import (
     DOCUMENT,
     DOMAINS,
     DOMAINS_TITLE,
+    IMAGE,
     OVERVIEW,
-    PICTURE,
     ROLE,
     SPOTS,
 )
-from napari_adept.layers.tissue import Tissue
+from napari_adept.maps.colouring import Colouring
+from napari_adept.maps.layout import Layout
 from napari_adept.progress import Progress, Steps
 
 _SPOT_COLOR = "#0072b2b0"
@@ -41,12 +41,12 @@ class Document:
     def __init__(self, adata: AnnData) -> None:
         self.adata = adata
         self.expression = Expression(adata)
-        self.tissue = Tissue(adata)
+        self.layout = Layout(adata)
         self.history = History(adata)
         self.selection = np.zeros(adata.n_obs, dtype=bool)
         self.stage: Any = None
         """Its `Stage`, once it is in a viewer."""
-        self._imputed: tuple[Any, ImputedGenes] | None = None
+        self._imputed: tuple[Any, GeneEstimates] | None = None
 
     @property
     def name(self) -> str:
@@ -61,7 +61,7 @@ class Document:
         facts = source(self.adata)
         kind = (
             "cells"
-            if not self.tissue.is_spatial
+            if not self.layout.is_spatial
             or any(w in facts.get("platform", "") for w in ("cells", "Xenium", "MERSCOPE", "CosMx"))
             else "spots"
         )
@@ -90,15 +90,15 @@ class Document:
         self.selection = spots
         self.selection_changed.emit()
 
-    def imputed_genes(self) -> ImputedGenes:
+    def imputed_genes(self) -> GeneEstimates:
         record = self.adata.uns.get(keys.ADEPT)
         if self._imputed is None or self._imputed[0] is not record:
-            self._imputed = record, ImputedGenes(self.adata, self.expression)
+            self._imputed = record, GeneEstimates(self.adata, self.expression)
         return self._imputed[1]
 
     def spots_colouring(self) -> Colouring:
-        title = f"{self.name} {'spots' if self.tissue.is_spatial else 'UMAP'}"
-        color = _SPOT_COLOR if self.tissue.pictures() else "#56b4e9"
+        title = f"{self.name} {'spots' if self.layout.is_spatial else 'UMAP'}"
+        color = _SPOT_COLOR if self.layout.images() else "#56b4e9"
         return Colouring.of_spots(title, self.adata.n_obs, color).only(~excluded_spots(self.adata))
 
     def domains_colouring(self) -> Colouring | None:
@@ -112,27 +112,27 @@ class Document:
         data, options, kind = layer
         return data, {**options, "metadata": {"adata": self.adata, DOCUMENT: self, ROLE: role}}, kind
 
-    def picture_layers(self) -> list[LayerData]:
+    def image_layers(self) -> list[LayerData]:
         layers = []
-        for section in self.tissue.sections if self.tissue.is_spatial else []:
-            if picture := sharpest_picture(library(self.adata, section.name)):
-                name = f"{section.name} {'H&E' if picture.is_rgb else 'image'}"
-                layer = picture_data(self.tissue, self.tissue.place(section, picture), name)
-                layers.append(self.tagged(layer, PICTURE + section.name))
+        for section in self.layout.sections if self.layout.is_spatial else []:
+            if image := sharpest_image(library(self.adata, section.name)):
+                name = f"{section.name} {'H&E' if image.is_rgb else 'image'}"
+                layer = image_data(self.layout, self.layout.place(section, image), name)
+                layers.append(self.tagged(layer, IMAGE + section.name))
         return layers
 
     def spot_layers(self, role: str, colouring: Colouring) -> list[LayerData]:
         """A large sample starts as an overview image, and as a single point that carries the colour bar."""
-        rows = self.tissue.placed[:1] if self.tissue.is_large else self.tissue.placed
-        overview = [self.tagged(raster_data(self.tissue, colouring), role + OVERVIEW)] if self.tissue.is_large else []
-        return [*overview, self.tagged(points_data(self.tissue, colouring, self.adata.obs_names, rows), role)]
+        rows = self.layout.placed[:1] if self.layout.is_large else self.layout.placed
+        overview = [self.tagged(raster_data(self.layout, colouring), role + OVERVIEW)] if self.layout.is_large else []
+        return [*overview, self.tagged(points_data(self.layout, colouring, self.adata.obs_names, rows), role)]
 
     def opening_colouring(self) -> tuple[str, Colouring]:
         domains = self.domains_colouring()
         return (DOMAINS, domains) if domains else (SPOTS, self.spots_colouring())
 
     def opening_layers(self) -> list[LayerData]:
-        return [*self.picture_layers(), *self.spot_layers(*self.opening_colouring())]
+        return [*self.image_layers(), *self.spot_layers(*self.opening_colouring())]
 
 
 def prepare_document(adata: AnnData) -> Steps[Document]:
@@ -143,11 +143,11 @@ def prepare_document(adata: AnnData) -> Steps[Document]:
 
         adata.obsm[keys.UMAP] = yield from expression_umap(Expression(adata))
     document = Document(adata)
-    if not len(document.tissue.placed):
+    if not len(document.layout.placed):
         coordinates(adata)
     _ = (
         document.expression.size_factors,
         document.expression.n_values,
-        document.tissue.is_large and document.tissue.raster,
+        document.layout.is_large and document.layout.raster,
     )
     return document

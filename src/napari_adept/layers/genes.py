@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from napari_adept.layers.colouring import Colouring, shared_limits
 from napari_adept.layers.names import (
     IMPUTED,
     MEASURED,
     PAPER_IMPUTED,
 )
-from napari_adept.sae_impute.model import SaeModel
+from napari_adept.maps.colouring import Colouring, shared_limits
+from napari_adept.sae.model import SaeModel
 
 if TYPE_CHECKING:
     from napari_adept.layers.document import Document

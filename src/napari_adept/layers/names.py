@@ -3,7 +3,7 @@
 DOCUMENT, ROLE = "napari_adept", "napari_adept_role"
 """Keys of a layer's metadata."""
 SPOTS, DOMAINS, SELECTION, LASSO, CAPTIONS = "spots", "domains", "selection", "lasso", "captions"
-PICTURE, OVERVIEW = "picture ", " overview"
+IMAGE, OVERVIEW = "image ", " overview"
 """The start of an image's role, and the end of an overview's."""
 DOMAINS_TITLE = "ADEPT domains"
 MEASURED, IMPUTED, PAPER_IMPUTED = "measured", "imputed", "imputed by Eq. 7"

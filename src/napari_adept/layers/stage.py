@@ -12,7 +12,6 @@ from napari.layers import Layer
 
 from napari_adept.data import keys
 from napari_adept.data.source import set_source, source
-from napari_adept.layers.colouring import Colouring
 from napari_adept.layers.document import Document
 from napari_adept.layers.genes import gene_colouring, sae_colourings
 from napari_adept.layers.layer_data import LayerData, overview_name, point_features, units
@@ -20,15 +19,16 @@ from napari_adept.layers.names import (
     CAPTIONS,
     DOCUMENT,
     DOMAINS,
+    IMAGE,
     LASSO,
     OVERVIEW,
-    PICTURE,
     ROLE,
     SELECTION,
     SPOTS,
     inert,
 )
-from napari_adept.layers.tissue import MOST_POINTS
+from napari_adept.maps.colouring import Colouring
+from napari_adept.maps.layout import MOST_POINTS
 
 _VALUES = "values"
 _PANEL_GAP = 1.15
@@ -72,12 +72,12 @@ class Stage:
         ours = [layer for layer in self.viewer.layers if DOCUMENT in layer.metadata]
         # napari drops the scale bar's unit unless every layer has the same, hidden ones too.
         for layer in ours:
-            layer.units = units(self.document.tissue)
+            layer.units = units(self.document.layout)
         for layer in ours:
             if (other := layer.metadata[DOCUMENT]) is not self.document:
                 stage_of(other, self.viewer).is_in_front = layer.visible = False
         overlays = self.viewer.canvas.overlays
-        overlays.scale_bar.visible, overlays.scale_bar.box = self.document.tissue.microns is not None, True
+        overlays.scale_bar.visible, overlays.scale_bar.box = self.document.layout.microns is not None, True
         overlays.text.visible, self.viewer.tooltip.visible = False, True
 
     def bring_forward(self) -> None:
@@ -89,7 +89,7 @@ class Stage:
             self.show(self._showing)
         for layer in self.layers:
             role = layer.metadata.get(ROLE, "")
-            if (role.startswith(PICTURE) and len(self._showing) == 1) or role.removesuffix(OVERVIEW) in self._showing:
+            if (role.startswith(IMAGE) and len(self._showing) == 1) or role.removesuffix(OVERVIEW) in self._showing:
                 layer.visible = True
         self._caption()
         self.fit()
@@ -134,7 +134,7 @@ class Stage:
             self._zoomed_rows = None
         for layer in self.layers:
             role = layer.metadata.get(ROLE, "").removesuffix(OVERVIEW)
-            if role.startswith(PICTURE):
+            if role.startswith(IMAGE):
                 if rearranged:  # an image under one panel only would make them hard to compare
                     layer.visible = len(colourings) == 1
             elif role not in (*colourings, SELECTION, LASSO) and layer.visible:
@@ -148,26 +148,26 @@ class Stage:
         if rearranged:
             self.fit()
 
-    def refresh_pictures(self) -> None:
+    def refresh_images(self) -> None:
         for layer in self.layers:
-            if layer.metadata.get(ROLE, "").startswith(PICTURE):
+            if layer.metadata.get(ROLE, "").startswith(IMAGE):
                 self.viewer.layers.remove(layer)
-        for data in self.document.picture_layers():
+        for data in self.document.image_layers():
             self.viewer.layers.move(self.viewer.layers.index(self._add(data)), 0)
         self.viewer.layers.selection.active = self.layer(next(iter(self._showing)))
 
-    def realign_pictures(self) -> None:
-        for _, options, _ in self.document.picture_layers():
+    def realign_images(self) -> None:
+        for _, options, _ in self.document.image_layers():
             if (layer := self.layer(options["metadata"][ROLE])) is not None:
                 layer.affine = options["affine"]
 
     def start_lasso(self) -> Layer:
         if (layer := self.layer(LASSO)) is None:
-            tissue = self.document.tissue
-            options = {"name": "Lasso", "scale": (tissue.world_scale,) * 2, "units": units(tissue), "ndim": 2}
+            layout = self.document.layout
+            options = {"name": "Lasso", "scale": (layout.world_scale,) * 2, "units": units(layout), "ndim": 2}
             style = {
                 "edge_color": _SELECTED_COLOR,
-                "edge_width": tissue.diameter / 3,
+                "edge_width": layout.diameter / 3,
                 "face_color": "#ffffff20",
             }
             layer = self._add(self.document.tagged((None, options | style, "shapes"), LASSO))
@@ -180,13 +180,13 @@ class Stage:
 
     def follow_camera(self) -> None:
         """For a large sample: real points where few enough are in view, and otherwise the overview."""
-        tissue = self.document.tissue
-        if not tissue.is_large:
+        layout = self.document.layout
+        if not layout.is_large:
             return
-        camera, centres = self.viewer.scene.camera, tissue.yx[tissue.placed]
-        reach = _VIEW_MARGIN * np.array(self.viewer.canvas.size) / 2 / camera.zoom / tissue.world_scale
-        in_view = tissue.placed[
-            (np.abs(centres - np.array(camera.center[-2:]) / tissue.world_scale) < reach).all(axis=1)
+        camera, centres = self.viewer.scene.camera, layout.yx[layout.placed]
+        reach = _VIEW_MARGIN * np.array(self.viewer.canvas.size) / 2 / camera.zoom / layout.world_scale
+        in_view = layout.placed[
+            (np.abs(centres - np.array(camera.center[-2:]) / layout.world_scale) < reach).all(axis=1)
         ]
         rows = in_view if 0 < len(in_view) <= MOST_POINTS and len(self._showing) == 1 else None
         if rows is None and self._zoomed_rows is None:
@@ -205,25 +205,25 @@ class Stage:
 
     def _panel_shift(self, panel: int) -> np.ndarray:
         """In world (y, x). Panels stand two to a row."""
-        tissue = self.document.tissue
-        return np.array(divmod(panel, 2)) * np.ptp(tissue.box, axis=0)[::-1] * _PANEL_GAP * tissue.world_scale
+        layout = self.document.layout
+        return np.array(divmod(panel, 2)) * np.ptp(layout.box, axis=0)[::-1] * _PANEL_GAP * layout.world_scale
 
     def _draw(self, role: str, colouring: Colouring, panel: int, as_points: bool = True) -> None:
-        tissue, shift = self.document.tissue, self._panel_shift(panel)
-        is_fresh = self.layer(role) is None or (tissue.is_large and self.layer(role + OVERVIEW) is None)
+        layout, shift = self.document.layout, self._panel_shift(panel)
+        is_fresh = self.layer(role) is None or (layout.is_large and self.layer(role + OVERVIEW) is None)
         if is_fresh:
             leftovers = list(filter(None, map(self.layer, (role, role + OVERVIEW))))
             for data in self.document.spot_layers(role, colouring):
                 self._add(data)
             for layer in leftovers:
                 self.viewer.layers.remove(layer)
-        points, overview, rows = self.layer(role), self.layer(role + OVERVIEW), tissue.placed
+        points, overview, rows = self.layer(role), self.layer(role + OVERVIEW), layout.placed
         assert points is not None
         if overview is not None:
             zoomed = self._zoomed_rows if as_points else None
-            rows = tissue.placed[:1] if zoomed is None else zoomed
-            overview.data, overview.name = tissue.raster.paint(colouring.rgba()), overview_name(colouring)
-            overview.translate = tissue.raster.origin_yx * tissue.world_scale + shift
+            rows = layout.placed[:1] if zoomed is None else zoomed
+            overview.data, overview.name = layout.raster.paint(colouring.rgba()), overview_name(colouring)
+            overview.translate = layout.raster.origin_yx * layout.world_scale + shift
             overview.visible = zoomed is None
         if not is_fresh or overview is not None:
             self._refill(points, colouring, rows)
@@ -236,11 +236,11 @@ class Stage:
             points.visible = True
 
     def _refill(self, points: Layer, colouring: Colouring, rows: np.ndarray) -> None:
-        tissue = self.document.tissue
-        if not np.array_equal(points.data, tissue.yx[rows]):
+        layout = self.document.layout
+        if not np.array_equal(points.data, layout.yx[rows]):
             points.selected_data = set()
-            points.data = tissue.yx[rows]
-            points.selected_data, points.size = set(), tissue.diameter
+            points.data = layout.yx[rows]
+            points.selected_data, points.size = set(), layout.diameter
         points.name = inert(colouring.title)
         points.features = point_features(colouring, self.document.adata.obs_names, rows)
         if colouring.values is None:
@@ -257,10 +257,10 @@ class Stage:
         text.visible, text.box, text.font_size = bool(colourings[0].unit) and len(colourings) == 1, True, 10
         text.position = "top_left"
         text.text = f"{colourings[0].title}: {colourings[0].unit}"
-        tissue = self.document.tissue
+        layout = self.document.layout
         if len(colourings) > 1:
-            above = np.array([tissue.box[0, 1] - 0.05 * np.ptp(tissue.box[:, 1]), tissue.box[:, 0].mean()])
-            places = [above * tissue.world_scale + self._panel_shift(panel) for panel in range(len(colourings))]
+            above = np.array([layout.box[0, 1] - 0.05 * np.ptp(layout.box[:, 1]), layout.box[:, 0].mean()])
+            places = [above * layout.world_scale + self._panel_shift(panel) for panel in range(len(colourings))]
             titles = [colouring.title for colouring in colourings]
             style = {"string": titles, "color": "#e69f00", "size": 9}
             options = {
@@ -269,7 +269,7 @@ class Stage:
                 "size": 0,
                 "face_color": "transparent",
                 "border_width": 0,
-                "units": units(tissue),
+                "units": units(layout),
             }
             if (layer := self.layer(CAPTIONS)) is not None and np.array_equal(layer.data, places):
                 layer.text, layer.visible = style, True

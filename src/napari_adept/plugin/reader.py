@@ -30,8 +30,8 @@ def as_layers(adata: "AnnData") -> list["LayerData"]:
     import napari
     from napari.utils.notifications import show_info
 
-    from napari_adept.layers.colouring import inert
     from napari_adept.layers.document import prepare_document
+    from napari_adept.layers.names import inert
     from napari_adept.layers.stage import stage_of
     from napari_adept.progress import drain
 

@@ -9,9 +9,9 @@ import numpy as np
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QButtonGroup, QLabel, QRadioButton, QSlider
 
-from napari_adept.adept.params import RECUT_RANGE, AdeptParameters
 from napari_adept.data import keys
 from napari_adept.layers.names import DOMAINS, DOMAINS_TITLE, IMPUTED, MEASURED, PAPER_IMPUTED
+from napari_adept.parameters.adept import RECUT_RANGE, AdeptParameters
 from napari_adept.progress import Progress, Steps
 from napari_adept.widgets import backend
 from napari_adept.widgets.form import ParameterForm

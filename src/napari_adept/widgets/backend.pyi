@@ -13,13 +13,12 @@ from napari_adept.analysis.markers import top_markers as top_markers
 from napari_adept.analysis.summaries import quality as quality
 from napari_adept.data.domains import Domains as Domains
 from napari_adept.data.domains import excluded_spots as excluded_spots
-from napari_adept.data.pictures import alignment_of as alignment_of
-from napari_adept.data.pictures import library as library
-from napari_adept.data.pictures import stored_picture as stored_picture
-from napari_adept.data.pictures import update_library as update_library
+from napari_adept.data.images import alignment_of as alignment_of
+from napari_adept.data.images import library as library
+from napari_adept.data.images import stored_image as stored_image
+from napari_adept.data.images import update_library as update_library
 from napari_adept.data.simulate import simulate as simulate
 from napari_adept.data.source import source as source
-from napari_adept.data.space import inside_outline as inside_outline
 from napari_adept.figures.diagnostics import draw_gene_filter as draw_gene_filter
 from napari_adept.figures.diagnostics import draw_losses as draw_losses
 from napari_adept.figures.diagnostics import draw_stability as draw_stability
@@ -41,13 +40,14 @@ from napari_adept.io.read import ReadOptions as ReadOptions
 from napari_adept.io.read import read_steps as read_steps
 from napari_adept.io.scans import Scan as Scan
 from napari_adept.io.scans import load_scan as load_scan
-from napari_adept.layers.colouring import Colouring as Colouring
 from napari_adept.layers.document import Document as Document
 from napari_adept.layers.document import prepare_document as prepare_document
 from napari_adept.layers.genes import gene_values as gene_values
 from napari_adept.layers.stage import Stage as Stage
 from napari_adept.layers.stage import stage_of as stage_of
+from napari_adept.maps.colouring import Colouring as Colouring
+from napari_adept.numerics.geometry import inside_outline as inside_outline
 from napari_adept.plugin.samples import download_mouse_brain as download_mouse_brain
-from napari_adept.sae_impute.model import has_model as has_model
+from napari_adept.sae.model import has_model as has_model
 
 def import_all() -> None: ...

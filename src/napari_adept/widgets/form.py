@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 from magicgui.widgets import Container, create_widget
 from pydantic.fields import FieldInfo
 
-from napari_adept.data.parameters import Parameters
+from napari_adept.parameters.base import Parameters
 from napari_adept.widgets.parts import button, collapsed, stack
 
 P = TypeVar("P", bound=Parameters)

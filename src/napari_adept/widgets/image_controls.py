@@ -43,19 +43,19 @@ class ImageControls(QWidget):
 
     def on_document(self) -> None:
         document = self._panel.document
-        names = [each.name for each in document.tissue.sections] if document and document.tissue.is_spatial else []
+        names = [each.name for each in document.layout.sections] if document and document.layout.is_spatial else []
         set_choices(self.section, names)
         self.section.setVisible(len(names) > 1)
         self.setEnabled(bool(names))
         if document and names:
             for shift in (self.alignment.shift_x, self.alignment.shift_y):
-                shift.native.setSingleStep(document.tissue.diameter / 2)
+                shift.native.setSingleStep(document.layout.diameter / 2)
             self._read()
 
     def _read(self) -> None:
         assert self._panel.document is not None
         entry = backend.library(self._panel.document.adata, self.section.currentText())
-        self.alignment.enabled = backend.stored_picture(entry) is not None
+        self.alignment.enabled = backend.stored_image(entry) is not None
         with self.alignment.changed.blocked():
             for name, value in asdict(backend.alignment_of(entry)).items():
                 self.alignment[name].value = value
@@ -65,7 +65,7 @@ class ImageControls(QWidget):
             backend.update_library(
                 document.adata, self.section.currentText(), metadata={"alignment": self.alignment.asdict()}
             )
-            self._panel.stage.realign_pictures()
+            self._panel.stage.realign_images()
 
     def _attach(self) -> None:
         document, section = self._panel.document, self.section.currentText()
@@ -75,8 +75,8 @@ class ImageControls(QWidget):
 
         def show(scan: backend.Scan) -> None:
             scan.store(document.adata, section)
-            self._panel.stage.refresh_pictures()
+            self._panel.stage.refresh_images()
             self._read()
 
-        like = backend.stored_picture(backend.library(document.adata, section))
+        like = backend.stored_image(backend.library(document.adata, section))
         self._panel.runner.start(Job("Attach", partial(backend.load_scan, Path(path), like=like), show))

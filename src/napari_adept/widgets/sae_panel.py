@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from qtpy.QtWidgets import QCheckBox
 
 from napari_adept.data import keys
-from napari_adept.sae_impute.params import DEEPER, SaeParameters
+from napari_adept.parameters.sae import DEEPER, SaeParameters
 from napari_adept.widgets import backend
 from napari_adept.widgets.form import ParameterForm
 from napari_adept.widgets.gene_box import GeneBox
@@ -20,7 +20,7 @@ from napari_adept.widgets.runner import Job
 from napari_adept.widgets.sample_bar import SampleBar
 
 if TYPE_CHECKING:
-    from napari_adept.sae_impute.result import SaeResult
+    from napari_adept.sae.result import SaeResult
 
 
 class SaePanel(Panel):
@@ -47,7 +47,7 @@ class SaePanel(Panel):
             self.form.advanced,
             None,
         )
-        self.load_soon("sae_impute.pipeline")
+        self.load_soon("sae.pipeline")
 
     def on_document(self) -> None:
         self.gene_box.set_genes(self.document.expression.genes if self.document else [])
@@ -68,7 +68,7 @@ class SaePanel(Panel):
         if self.document is None or self.runner.is_busy:
             return
         adata, params = self.document.adata, self.form.value
-        steps = partial(after_loading, "sae_impute.pipeline", lambda module: module.run_sae_impute(adata, params))
+        steps = partial(after_loading, "sae.pipeline", lambda module: module.run_sae_impute(adata, params))
         self.verdict.say("")
         self.runner.start(Job("Run", steps, self._store, self._draw_curve, self._show_record))
 

@@ -16,7 +16,7 @@ def furnish(viewer: Any, document: Document) -> None:
         for name in ("ADEPT", "Explore", "SAE-Impute")
     }
     QApplication.processEvents()
-    docks["ADEPT" if document.tissue.is_spatial else "SAE-Impute"].raise_()
+    docks["ADEPT" if document.layout.is_spatial else "SAE-Impute"].raise_()
     QApplication.processEvents()
     stage_of(document, viewer).fit()
 

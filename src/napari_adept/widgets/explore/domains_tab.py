@@ -9,9 +9,9 @@ import numpy as np
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QColorDialog, QInputDialog, QVBoxLayout
 
-from napari_adept.adept.params import AdeptParameters
 from napari_adept.data import keys
 from napari_adept.layers.names import DOMAINS
+from napari_adept.parameters.adept import AdeptParameters
 from napari_adept.widgets import backend
 from napari_adept.widgets.explore.tab import Tab, Table
 from napari_adept.widgets.loading import after_loading

@@ -113,7 +113,7 @@ class ExplorePanel(Panel):
 
     def _on_lasso(self, event: Any) -> None:
         if self.document is not None and event.action in ("added", "changed", "removed"):
-            inside = [backend.inside_outline(self.document.tissue.yx, outline) for outline in event.source.data]
+            inside = [backend.inside_outline(self.document.layout.yx, outline) for outline in event.source.data]
             self.document.select(np.any([np.zeros_like(self.document.selection), *inside], axis=0))
 
     def _step(self, back: bool) -> None:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from napari_adept.progress import Progress, Steps
-from napari_adept.sae_impute.cells import HIDDEN_SHARE, Cells
-from napari_adept.sae_impute.model import SaeModel
+from napari_adept.sae.cells import HIDDEN_SHARE, Cells
+from napari_adept.sae.model import SaeModel
 
 _BLOCK_ENTRIES = 1_000_000
 _MOST_CELLS = 2000

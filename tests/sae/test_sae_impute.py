@@ -14,10 +14,10 @@ import napari_adept
 from napari_adept import InputError
 from napari_adept.errors import InputWarning
 from napari_adept.progress import drain
-from napari_adept.sae_impute import decoder, result
-from napari_adept.sae_impute.decoder import _Block, _poisson_slopes
-from napari_adept.sae_impute.dropout_test import run_dropout_test, tails
-from napari_adept.sae_impute.regression import RIDGE, fit_regression
+from napari_adept.sae import decoder, result
+from napari_adept.sae.decoder import _Block, _poisson_slopes
+from napari_adept.sae.dropout_test import run_dropout_test, tails
+from napari_adept.sae.regression import RIDGE, fit_regression
 from tests.tissues import stripes, thinned
 
 pytestmark = pytest.mark.filterwarnings("ignore::napari_adept.errors.InputWarning")

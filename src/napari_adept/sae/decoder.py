@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from napari_adept.progress import Progress, Steps
-from napari_adept.sae_impute.cells import Cells, dense, log_normalised
-from napari_adept.sae_impute.model import GeneModels
+from napari_adept.sae.cells import Cells, dense, log_normalised
+from napari_adept.sae.model import GeneModels
 
 _BLOCK_ENTRIES = 400_000
 _MOST_STEPS = 12

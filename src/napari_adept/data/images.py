@@ -34,7 +34,7 @@ class Alignment:
 
 
 @dataclass(frozen=True)
-class Picture:
+class Image:
     levels: list[Any]
     """The image at full size, then ever smaller. Large ones are read lazily."""
     to_coordinates: np.ndarray
@@ -44,17 +44,17 @@ class Picture:
     def is_rgb(self) -> bool:
         return self.levels[0].ndim == 3
 
-    def aligned(self, alignment: Alignment) -> "Picture":
+    def aligned(self, alignment: Alignment) -> "Image":
         height, width = self.levels[0].shape[:2]
         centre = (self.to_coordinates @ [(width - 1) / 2, (height - 1) / 2, 1])[:2]
-        return Picture(self.levels, alignment.matrix(centre) @ self.to_coordinates)
+        return Image(self.levels, alignment.matrix(centre) @ self.to_coordinates)
 
-    def overview(self, longest_side: int) -> "Picture":
+    def overview(self, longest_side: int) -> "Image":
         """In memory, and about `longest_side` pixels long at most."""
         level = next((lv for lv in self.levels[::-1] if max(lv.shape) >= longest_side), self.levels[0])
         step = max(1, max(level.shape) // longest_side)
         factor = step * self.levels[0].shape[1] / level.shape[1]
-        return Picture([np.asarray(level[::step, ::step])], self.to_coordinates @ np.diag([factor, factor, 1]))
+        return Image([np.asarray(level[::step, ::step])], self.to_coordinates @ np.diag([factor, factor, 1]))
 
 
 def library_name(adata: AnnData, section: str) -> str | None:
@@ -82,7 +82,7 @@ def alignment_of(entry: Mapping[str, Any]) -> Alignment:
     return Alignment(**entry.get("metadata", {}).get("alignment", {}))
 
 
-def stored_picture(entry: Mapping[str, Any]) -> Picture | None:
+def stored_image(entry: Mapping[str, Any]) -> Image | None:
     """The sharpest image kept inside the AnnData, before the user's alignment."""
     for resolution in (SCAN, "hires", "lowres"):
         image = entry.get("images", {}).get(resolution)
@@ -90,5 +90,5 @@ def stored_picture(entry: Mapping[str, Any]) -> Picture | None:
         if image is not None and factor:
             placed = entry["metadata"]["overview_to_coordinates"] if resolution == SCAN else None
             matrix = np.diag([1 / factor, 1 / factor, 1]) if placed is None else np.asarray(placed)
-            return Picture([np.asarray(image)], matrix)
+            return Image([np.asarray(image)], matrix)
     return None

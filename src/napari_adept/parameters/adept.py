@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from napari_adept.data.parameters import Parameters
+from napari_adept.parameters.base import Parameters
 
 MAX_DOMAINS = 100
 RECUT_RANGE = range(2, 31)

@@ -9,9 +9,9 @@ from scipy.cluster.vq import kmeans, vq
 from sklearn.metrics import adjusted_rand_score
 from torch import Tensor
 
-from napari_adept.data.tensors import truncated_svd, weighted_sums
+from napari_adept.numerics.tensors import truncated_svd, weighted_sums
 from napari_adept.progress import Progress, Steps
-from napari_adept.sae_impute.dropout_test import DropoutTest
+from napari_adept.sae.dropout_test import DropoutTest
 
 RIDGE = 1.0
 _TRAINABLE_PER_PREDICTOR = 5

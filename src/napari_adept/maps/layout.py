@@ -8,8 +8,9 @@ from anndata import AnnData
 from scipy.spatial import KDTree
 
 from napari_adept.data import keys
-from napari_adept.data.pictures import Picture, alignment_of, library, stored_picture
-from napari_adept.data.space import find_coordinates, find_sample_key, sections, spacing
+from napari_adept.data.images import Image, alignment_of, library, stored_image
+from napari_adept.data.space import find_coordinates, find_sample_key, sections
+from napari_adept.numerics.geometry import spacing
 
 MOST_POINTS = 20_000
 """More spots than this are drawn as an image, which napari recolours a hundred times faster."""
@@ -40,7 +41,7 @@ class Raster:
         return packed[self.spot_at].view(np.uint8).reshape(*self.spot_at.shape, 4)
 
 
-class Tissue:
+class Layout:
     """A sample's spots on one canvas, in the units of its first section; or its cells on a UMAP."""
 
     def __init__(self, adata: AnnData) -> None:
@@ -74,8 +75,8 @@ class Tissue:
     def _lay_out(self, shown: list[tuple[str, np.ndarray]], zooms: list[float]) -> None:
         boxes = []
         for (name, rows), zoom in zip(shown, zooms):
-            picture = self._own_picture(name) if len(shown) > 1 else None
-            points = np.vstack([self.xy[rows], *([corners(picture)] if picture else [])]) * zoom
+            image = self._own_image(name) if len(shown) > 1 else None
+            points = np.vstack([self.xy[rows], *([corners(image)] if image else [])]) * zoom
             boxes.append([points.min(axis=0), points.max(axis=0)])
         cell = np.ptp(boxes, axis=1).max(axis=0) * _GAP if boxes else 0
         n_columns = len(shown) if len(shown) <= 3 else int(np.ceil(np.sqrt(len(shown))))
@@ -85,16 +86,16 @@ class Tissue:
             to_canvas = np.array([[zoom, 0, shift[0]], [0, zoom, shift[1]], [0, 0, 1]])
             self.sections.append(Section(name, to_canvas, np.array([self.xy[rows].min(0), self.xy[rows].max(0)])))
 
-    def _own_picture(self, name: str) -> Picture | None:
-        return stored_picture(library(self._adata, name)) if self.is_spatial else None
+    def _own_image(self, name: str) -> Image | None:
+        return stored_image(library(self._adata, name)) if self.is_spatial else None
 
-    def place(self, section: Section, picture: Picture) -> Picture:
-        """The picture with the user's alignment, on the shared canvas."""
-        aligned = picture.aligned(alignment_of(library(self._adata, section.name)))
-        return Picture(aligned.levels, section.to_canvas @ aligned.to_coordinates)
+    def place(self, section: Section, image: Image) -> Image:
+        """The image with the user's alignment, on the shared canvas."""
+        aligned = image.aligned(alignment_of(library(self._adata, section.name)))
+        return Image(aligned.levels, section.to_canvas @ aligned.to_coordinates)
 
-    def pictures(self) -> list[Picture]:
-        return [self.place(each, picture) for each in self.sections if (picture := self._own_picture(each.name))]
+    def images(self) -> list[Image]:
+        return [self.place(each, image) for each in self.sections if (image := self._own_image(each.name))]
 
     @property
     def yx(self) -> np.ndarray:
@@ -114,8 +115,8 @@ class Tissue:
     def is_large(self) -> bool:
         return len(self.placed) > MOST_POINTS
 
-    def world_affine(self, picture: Picture) -> np.ndarray:
-        return np.diag([self.world_scale, self.world_scale, 1]) @ _FLIP @ picture.to_coordinates @ _FLIP
+    def world_affine(self, image: Image) -> np.ndarray:
+        return np.diag([self.world_scale, self.world_scale, 1]) @ _FLIP @ image.to_coordinates @ _FLIP
 
     @cached_property
     def raster(self) -> Raster:
@@ -127,6 +128,6 @@ class Tissue:
         return Raster(np.append(self.placed, -1).astype(np.int32)[nearest], self.box[0, ::-1], float(pixel))
 
 
-def corners(picture: Picture) -> np.ndarray:
-    height, width = picture.levels[0].shape[:2]
-    return (np.array([[0, 0, 1], [width, 0, 1], [0, height, 1], [width, height, 1]]) @ picture.to_coordinates.T)[:, :2]
+def corners(image: Image) -> np.ndarray:
+    height, width = image.levels[0].shape[:2]
+    return (np.array([[0, 0, 1], [width, 0, 1], [0, height, 1], [width, height, 1]]) @ image.to_coordinates.T)[:, :2]

@@ -9,12 +9,13 @@ from scipy import sparse
 from torch import Tensor
 
 from napari_adept.data.expression import Expression
-from napari_adept.data.space import find_coordinates, find_sample_key, neighbour_graph, sections
-from napari_adept.data.tensors import SparseMatrix, row_means
+from napari_adept.data.space import find_coordinates, find_sample_key, sections
+from napari_adept.numerics.geometry import neighbour_graph
+from napari_adept.numerics.tensors import SparseMatrix, row_means
 from napari_adept.progress import Progress, Steps
-from napari_adept.sae_impute.autoencoder import Autoencoder, Guide
-from napari_adept.sae_impute.cells import Cells, dense, log_normalised
-from napari_adept.sae_impute.model import GeneModels
+from napari_adept.sae.autoencoder import Autoencoder, Guide
+from napari_adept.sae.cells import Cells, dense, log_normalised
+from napari_adept.sae.model import GeneModels
 
 _NEIGHBOURS = 12
 _CHUNK_ENTRIES = 1_000_000

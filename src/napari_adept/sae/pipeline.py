@@ -9,19 +9,19 @@ from anndata import AnnData
 from napari_adept.data.expression import Expression
 from napari_adept.data.limits import check_memory, check_spots
 from napari_adept.data.source import provenance
-from napari_adept.data.tensors import Device
 from napari_adept.errors import InputError
+from napari_adept.numerics.tensors import Device
+from napari_adept.parameters.sae import SaeParameters
 from napari_adept.progress import Progress, Steps, part
-from napari_adept.sae_impute.autoencoder import Guide, TrainingData, train
-from napari_adept.sae_impute.cells import dense, log_normalised, split_cells, variable_genes
-from napari_adept.sae_impute.check import check_on_hidden_counts, verdict
-from napari_adept.sae_impute.decoder import fit_gene_models
-from napari_adept.sae_impute.dropout_test import run_dropout_test
-from napari_adept.sae_impute.encode import Whitening, encode_all, paper_gene_models, visible_inputs
-from napari_adept.sae_impute.model import SaeModel
-from napari_adept.sae_impute.params import SaeParameters
-from napari_adept.sae_impute.regression import fit_regression
-from napari_adept.sae_impute.result import SaeResult, dense_layer
+from napari_adept.sae.autoencoder import Guide, TrainingData, train
+from napari_adept.sae.cells import dense, log_normalised, split_cells, variable_genes
+from napari_adept.sae.check import check_on_hidden_counts, verdict
+from napari_adept.sae.decoder import fit_gene_models
+from napari_adept.sae.dropout_test import run_dropout_test
+from napari_adept.sae.encode import Whitening, encode_all, paper_gene_models, visible_inputs
+from napari_adept.sae.model import SaeModel
+from napari_adept.sae.regression import fit_regression
+from napari_adept.sae.result import SaeResult, dense_layer
 
 _TRAINING_CELLS = 4000
 

@@ -7,7 +7,7 @@ _FLOOR = 0.05
 """Of the gene's mean: no spot is given a rate of zero on the strength of a straight line."""
 
 
-class Denoiser:
+class GeneRegression:
     def __init__(self, embedding: np.ndarray, size_factors: np.ndarray, fitted: np.ndarray, n_domains: int) -> None:
         """`fitted` marks the spots that were clustered; the others get each gene's mean."""
         self._fitted = fitted & (size_factors > 0)

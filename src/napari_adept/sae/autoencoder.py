@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from napari_adept.data.tensors import truncated_svd
+from napari_adept.numerics.tensors import truncated_svd
+from napari_adept.parameters.sae import SaeParameters
 from napari_adept.progress import Progress, Steps
-from napari_adept.sae_impute.dropout_test import DropoutTest
-from napari_adept.sae_impute.params import SaeParameters
-from napari_adept.sae_impute.regression import Regression
+from napari_adept.sae.dropout_test import DropoutTest
+from napari_adept.sae.regression import Regression
 
 _BATCH = 128
 _HIDDEN_GENES = 0.25

@@ -9,10 +9,10 @@ from anndata import AnnData
 
 from napari_adept.data.expression import Expression
 from napari_adept.errors import InputWarning
+from napari_adept.parameters.sae import SaeParameters
 from napari_adept.progress import Listener, drain
-from napari_adept.sae_impute.model import SaeModel
-from napari_adept.sae_impute.params import SaeParameters
-from napari_adept.sae_impute.pipeline import run_sae_impute
+from napari_adept.sae.model import SaeModel
+from napari_adept.sae.pipeline import run_sae_impute
 
 
 def sae_impute(

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from napari_adept.data.parameters import Parameters
+from napari_adept.parameters.base import Parameters
 
 DEEPER = 10
 """A zero is a dropout if sequencing this many times deeper would have found the gene."""

@@ -10,7 +10,7 @@ from anndata import AnnData
 from napari_adept.data import keys
 from napari_adept.data.source import saved_record
 from napari_adept.errors import InputError
-from napari_adept.sae_impute.params import DEEPER
+from napari_adept.parameters.sae import DEEPER
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from napari_adept.data.expression import Expression
 from napari_adept.data.limits import available_memory
 from napari_adept.errors import InputError
 from napari_adept.progress import Progress, Steps
-from napari_adept.sae_impute.model import SaeModel
+from napari_adept.sae.model import SaeModel
 
 LARGEST_LAYER_BYTES = 2_000_000_000
 _BLOCK_ENTRIES = 500_000

@@ -7,13 +7,13 @@ import torch
 from scipy import sparse
 
 from napari_adept.adept.compress import GeneMatrix
-from napari_adept.data.ranks import one_hot
-from napari_adept.data.tensors import SparseMatrix
+from napari_adept.numerics.ranks import one_hot
+from napari_adept.numerics.tensors import SparseMatrix
 
 _ROWS_AT_ONCE = 4096
 
 
-def impute_by_cluster(matrix: sparse.csr_array, clusterings: Sequence[np.ndarray]) -> GeneMatrix:
+def fill_zeros_by_cluster(matrix: sparse.csr_array, clusterings: Sequence[np.ndarray]) -> GeneMatrix:
     detected = sparse.csr_array((np.ones_like(matrix.data), matrix.indices, matrix.indptr), matrix.shape)
     observed = sparse.csr_array((matrix.data.copy(), matrix.indices, matrix.indptr), matrix.shape)
     memberships, fills = [], []

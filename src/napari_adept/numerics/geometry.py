@@ -1,0 +1,62 @@
+"""Spacing, neighbours and outlines of points in a plane."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.spatial import KDTree
+
+_TIE = 1.03
+_LONGEST_EDGE = 2.5
+_GRID_EVENNESS = 0.78
+
+
+@dataclass(frozen=True)
+class Spacing:
+    distance: float
+    """The usual distance between a spot and the next."""
+    on_grid: bool
+
+
+def spacing(xy: np.ndarray) -> Spacing:
+    """Measured within one section."""
+    xy = xy[np.isfinite(xy).all(axis=1)]
+    if len(xy) < 5:
+        return Spacing(float(np.ptp(xy)) or 1.0 if len(xy) else 1.0, on_grid=False)
+    distances = KDTree(xy, balanced_tree=False).query(xy[:: max(1, len(xy) // 2000)], 5)[0]
+    first, fourth = np.median(distances[:, 1]), np.median(distances[:, 4])
+    return Spacing(float(first) or 1.0, on_grid=bool(first > _GRID_EVENNESS * fourth))
+
+
+def neighbour_graph(xy: np.ndarray, section_codes: np.ndarray, n_neighbours: int) -> sparse.csr_array:
+    """Each row marks a spot's nearest neighbours, without itself.
+
+    No edge joins two sections, spans a gap in the tissue or meets a spot whose code is -1.
+    Spots as near as the last neighbour count too, so that a square grid has no preferred direction.
+    """
+    rows, columns = [np.empty(0, np.int32)], [np.empty(0, np.int32)]
+    for code in np.unique(section_codes[section_codes >= 0]):
+        members = np.flatnonzero(section_codes == code).astype(np.int32)
+        if len(members) < 2:
+            continue
+        local = xy[members] - xy[members].min(axis=0)
+        # Rounding makes ties, and so the graph, independent of the unit of length.
+        local = np.round(local * (2**24 / (local.max() or 1)) + 1 / np.pi)
+        n_found = min(n_neighbours + 3, len(members))
+        distances, nearest = KDTree(local, balanced_tree=False).query(local, n_found, workers=-1)
+        last = distances[:, min(n_neighbours, n_found - 1), None]
+        keep = distances <= np.minimum(_TIE * last, _LONGEST_EDGE * np.median(last))
+        keep &= nearest != np.arange(len(members))[:, None]
+        rows.append(np.repeat(members, keep.sum(axis=1)))
+        columns.append(members[nearest[keep]])
+    edges = np.concatenate(rows), np.concatenate(columns)
+    return sparse.csr_array((np.ones(len(edges[0]), np.float32), edges), shape=(len(xy), len(xy)))
+
+
+def inside_outline(points: np.ndarray, outline: ArrayLike) -> np.ndarray:
+    corners = np.asarray(outline, dtype=np.float64)
+    if len(corners) < 3:
+        return np.zeros(len(points), dtype=bool)
+    return shapely.contains_xy(shapely.Polygon(corners), *points.T)
