@@ -3,16 +3,13 @@
 xvfb-run --server-args="-screen 0 1600x1000x24" python -m scripts.screenshots
 """
 
-import time
 from pathlib import Path
-from unittest.mock import patch
 
 import napari
 from PIL import Image
-from qtpy.QtWidgets import QInputDialog
 
 from napari_adept import simulate
-from napari_adept.layers.document import Document
+from napari_adept.session.session import Session
 from napari_adept.widgets.window import furnish
 from tests.widgets import driving as ui
 
@@ -24,12 +21,11 @@ def main() -> None:
     viewer.window.resize(1366, 768)
 
     def shoot(name: str) -> None:
-        drawn_by = time.monotonic() + 1
-        ui.wait_until(lambda: time.monotonic() > drawn_by)
+        ui.idle(1000)
         window = viewer.screenshot(canvas_only=False, flash=False)
         Image.fromarray(window[..., :3]).save(IMAGES / f"{name}.jpg", quality=85)
 
-    furnish(viewer, Document(simulate()))
+    furnish(viewer, Session(simulate()))
     shoot("opened")
     ui.run(adept := ui.dock(viewer, "ADEPT"))
     shoot("domains")
@@ -37,15 +33,15 @@ def main() -> None:
     shoot("gene")
 
     table = ui.open_tab(explore := ui.dock(viewer, "Explore"), "Domains").table
-    table.selectRow(next(row for row in range(table.rowCount()) if table.item(row, 2).text().startswith("TUM")))
-    with patch.object(QInputDialog, "getText", return_value=("Tumour", True)):
-        ui.click(explore, "Rename…")
+    tumour = next(row for row in range(table.rowCount()) if table.item(row, 2).text().startswith("TUM"))
+    ui.rename(explore, tumour, "Tumour")
     ui.choose(ui.open_tab(explore, "Markers").domain, "Tumour")
     shoot("markers")
 
     ui.run(sae := ui.dock(viewer, "SAE-Impute"))
     ui.type_gene(sae, "TUM-2")
     shoot("sae-impute")
+    adept.session.close(discard=True)
     viewer.close()
 
 

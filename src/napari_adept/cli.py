@@ -7,8 +7,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
+from napari_adept.data.keys import SAE_LAYER, SAE_MODEL
+from napari_adept.data.limits import ignore_memory
 from napari_adept.errors import InputError, explain
-from napari_adept.exports import PARTS
+from napari_adept.exports.parts import PARTS
 from napari_adept.parameters.adept import AdeptParameters
 from napari_adept.parameters.base import Parameters
 from napari_adept.parameters.sae import SaeParameters
@@ -69,13 +71,16 @@ def build_parser() -> ArgumentParser:
         group = reads.add_argument_group("reading the input")
         for name, text in _READ_OPTIONS.items():
             group.add_argument(_flag(name), help=text)
+    for loads in (view, cluster, impute, export):
+        loads.add_argument("--ignore-memory", action="store_true", help="try even what is estimated not to fit")
     return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(arguments)
     try:
-        return args.run(args) or 0
+        with ignore_memory(args.ignore_memory):
+            return args.run(args) or 0
     except (InputError, MemoryError) as error:
         print(explain(error), file=sys.stderr)
         return 2
@@ -129,19 +134,20 @@ def _view(args: Namespace) -> None:
     """Open napari on a sample, ready to run."""
     from napari_adept.data.simulate import simulate
     from napari_adept.io.read import read_steps
-    from napari_adept.layers.document import prepare_document
+    from napari_adept.session.opening import open_session
 
     try:
         from napari_adept.widgets.window import show_window
     except ImportError as error:
         raise InputError(f"The viewer cannot start ({error}): install napari-adept with its 'all' extra.") from None
     adata = _with_progress_bar(read_steps(args.paths, _read_options(args))) if args.paths else simulate()
-    show_window(_with_progress_bar(prepare_document(adata)))
+    show_window(_with_progress_bar(open_session(adata)))
 
 
 def _cluster(args: Namespace) -> int:
     """Find tissue domains with ADEPT."""
-    from napari_adept.batch.run import SUMMARY, output_paths, run_batch
+    from napari_adept.batch.run import output_paths, run_batch
+    from napari_adept.batch.summary import Summary
     from napari_adept.batch.task import FAILED, Task
 
     count = {"auto_domains": True} if args.domains == "auto" else {"n_domains": args.domains}
@@ -149,6 +155,7 @@ def _cluster(args: Namespace) -> int:
         AdeptParameters.build(**count, **_given(args, AdeptParameters.model_fields)),
         _read_options(args),
         args.use_rep,
+        args.ignore_memory,
     )
     inputs = list(dict.fromkeys(path.expanduser().resolve() for path in args.inputs))
     output = args.output.expanduser().resolve()
@@ -163,40 +170,43 @@ def _cluster(args: Namespace) -> int:
     if args.jobs is not None and args.jobs < 1:
         raise InputError("--jobs must be 1 or more.")
     tasks = [Task((path,), result, *settings) for path, result in zip(inputs, output_paths(inputs, output))]
-    table = _with_progress_bar(run_batch(tasks, output, args.jobs, args.scheduler))
+    summary = Summary(output)
+    _with_progress_bar(run_batch(tasks, summary, args.jobs, args.scheduler))
+    table = summary.table
     for name, status, message in table[["sample", "status", "message"]].to_numpy():
         print(f"{name}: {status}. {message}".strip(), file=sys.stderr if status == FAILED else sys.stdout)
-    print(f"The summary is in {args.output / SUMMARY}.")
+    print(summary.whereabouts)
     return 2 if (table["status"] == FAILED).any() else 0
 
 
 def _impute(args: Namespace) -> None:
     """Impute every gene with SAE-Impute."""
-    from napari_adept.batch.task import check_no_edits
-    from napari_adept.io.h5ad import check_destination, save
+    from napari_adept.data.sample import Sample
+    from napari_adept.io.h5ad import save
     from napari_adept.io.read import read_steps
+    from napari_adept.io.replacing import check_destination, check_nothing_is_lost
 
     params = SaeParameters.build(**_given(args, SaeParameters.model_fields))
     check_destination(args.output, [args.input])
-    check_no_edits(args.output)
     adata = _with_progress_bar(read_steps([args.input], _read_options(args)))
+    check_nothing_is_lost(args.output, adata, adding=(*SAE_MODEL, SAE_LAYER))
     from napari_adept.sae.pipeline import run_sae_impute
 
-    result = _with_progress_bar(run_sae_impute(adata, params))
+    result = _with_progress_bar(run_sae_impute(Sample.read(adata), params))
     result.store(adata)
     save(adata, args.output)
-    print(" ".join([result.record["verdict"], *result.record["notes"], f"Saved to {args.output}."]))
+    print(" ".join([result.model.record["verdict"], *result.model.record["notes"], f"Saved to {args.output}."]))
 
 
 def _export(args: Namespace) -> None:
     """Write a result's figures, labels, tables and report."""
-    from napari_adept.data.domains import run_record
-    from napari_adept.data.keys import ADEPT
+    from napari_adept.data.run import Run
     from napari_adept.io.read import read
+    from napari_adept.sae.model import SaeModel
 
-    adata = read(args.result)
-    run_record(adata, ADEPT)
+    run = Run.read(adata := read(args.result))
+    run.require_domains()
     from napari_adept.exports.folder import export_steps
 
-    _with_progress_bar(export_steps(adata, args.output, args.genes, args.parts, ADEPT))
+    _with_progress_bar(export_steps(run, SaeModel.read(adata), args.output, args.genes, args.parts))
     print(f"Exported to {args.output}.")

@@ -1,6 +1,8 @@
 """The errors that users see."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, ClassVar
 
 
 class InputError(ValueError):
@@ -17,6 +19,29 @@ class ChoiceNeeded(InputError):
     def __str__(self) -> str:
         flag = "--" + self.option.replace("_", "-")
         return f"{self.question} Set {self.option} ({flag}) to one of: {', '.join(self.choices)}."
+
+
+class Overrulable(InputError):
+    """A refusal that the user may overrule. The widget offers a `button`, and tries again with `options`."""
+
+    button: ClassVar[str]
+    options: ClassVar[Mapping[str, Any]] = {}
+    hint: ClassVar[str] = ""
+
+    @property
+    def sentence(self) -> str:
+        return str(self.args[0])
+
+    def __str__(self) -> str:
+        return f"{self.sentence}{self.hint}."
+
+
+class NotEnoughMemory(Overrulable):
+    button, hint = "Try anyway", ", or try anyway with --ignore-memory or napari_adept.ignore_memory()"
+
+
+class WouldBeLost(Overrulable):
+    button, options = "Replace it anyway", MappingProxyType({"overwrite": True})
 
 
 class InputWarning(UserWarning):

@@ -1,6 +1,7 @@
 """Long jobs are generators: they yield `Progress` and return their result."""
 
 from collections.abc import Callable, Generator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, TypeVar
 
@@ -14,6 +15,8 @@ class Progress:
     total: float = 1
     preview: Any = None
     """An early result worth showing: domain codes, or the training curve so far."""
+    is_final: bool = False
+    """The next step cannot be taken back, so this is the last moment to cancel."""
 
     @property
     def fraction(self) -> float:
@@ -25,24 +28,26 @@ Listener: TypeAlias = Callable[[Progress], None]
 
 
 def drain(steps: Steps[T], listener: Listener | None = None) -> T:
-    while True:
-        try:
-            progress = next(steps)
-        except StopIteration as end:
-            return end.value
-        if listener:
-            listener(progress)
+    with closing(steps):  # so that an interrupted job tidies up at once
+        while True:
+            try:
+                progress = next(steps)
+            except StopIteration as end:
+                return end.value
+            if listener:
+                listener(progress)
 
 
 def part(steps: Steps[T], start: float, stop: float, stage: str | None = None) -> Steps[T]:
     """Report `steps` as the stretch from `start` to `stop` of a larger job."""
-    while True:
-        try:
-            progress = next(steps)
-        except StopIteration as end:
-            return end.value
-        done = start + (stop - start) * progress.fraction
-        yield replace(progress, stage=stage or progress.stage, done=done, total=1)
+    with closing(steps):
+        while True:
+            try:
+                progress = next(steps)
+            except StopIteration as end:
+                return end.value
+            done = start + (stop - start) * progress.fraction
+            yield replace(progress, stage=stage or progress.stage, done=done, total=1)
 
 
 def single(stage: str, job: Callable[[], T]) -> Steps[T]:

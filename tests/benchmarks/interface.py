@@ -30,7 +30,7 @@ def widgets(path, scratch):
     import napari
     from qtpy.QtCore import QTimer
 
-    from napari_adept.widgets.loading import load_in_background
+    from napari_adept.session.loading import load_in_background
     from tests.widgets import driving as ui
 
     viewer, seconds, beats, shown = napari.Viewer(), {}, [], []
@@ -47,7 +47,7 @@ def widgets(path, scratch):
         beats[:] = [time.perf_counter()]
         with timed(seconds, name):
             yield
-            if panel.runner.is_busy:
+            if panel.workspace.is_busy:
                 ui.settle(panel, 900)
         stalls[name] = pd.Series([*beats, time.perf_counter()]).diff().max()
 
@@ -61,7 +61,7 @@ def widgets(path, scratch):
         clicked = time.perf_counter()
         ui.click(adept, "Run")
     seconds["first domains"] = shown[0] - clicked
-    genes = adept.document.expression.genes[adept.document.expression.gene_totals.argsort()[-2:]]
+    genes = adept.session.sample.expression.genes[adept.session.sample.expression.gene_totals.argsort()[-2:]]
     for name, gene in zip(("first gene", "gene"), genes):
         adept.gene_box.setText(gene)
         with action(name, adept):
@@ -89,7 +89,7 @@ def widgets(path, scratch):
     export = ui.open_tab(explore, "Export")
     with action("export", explore):
         ui.click_and_choose(export, "Export…", scratch)
-    assert "Exported" in explore.runner.message.text(), explore.runner.message.text()
+    assert "Exported" in ui.said(explore), ui.said(explore)
     with action("SAE-Impute", sae := ui.dock(viewer, "SAE-Impute")):
         ui.click(sae, "Run")
     sae.gene_box.setText(genes[0])

@@ -12,12 +12,13 @@ from PIL import Image
 import napari_adept
 from napari_adept import InputError, read
 from napari_adept.data.images import library, stored_image
+from napari_adept.data.sample import Sample
 from napari_adept.data.space import sample_name
 from napari_adept.errors import ChoiceNeeded
 from napari_adept.io.read import ReadOptions, read_steps
-from napari_adept.io.scans import sharpest_image
-from napari_adept.layers.document import Document
+from napari_adept.layers.layer_data import opening_layers
 from napari_adept.progress import drain
+from napari_adept.session.session import Session
 from tests import vendors
 from tests.vendors import COUNTS, XY
 
@@ -33,7 +34,7 @@ def assert_mark_is_under_its_spot(adata):
     """Through to the layers that napari draws."""
     from napari.layers import Layer
 
-    image, points = (Layer.create(*data) for data in Document(adata).opening_layers())
+    image, points = (Layer.create(*data) for data in opening_layers(Session(adata)))
     pixels = np.asarray(image.data[0] if image.multiscale else image.data)
     places = [image.world_to_data(points.data_to_world(yx)).round().astype(int) for yx in points.data]
     marked = [n for n, (y, x) in enumerate(places) if 0 <= x < pixels.shape[1] and np.atleast_1d(pixels[y, x])[-1] == 0]
@@ -50,7 +51,9 @@ def test_visium_opens_from_anywhere_in_it(tmp_path, version, opened):
     assert_whole(adata)
     assert list(adata.var_names) == ["ACTB", "MBP", "PCP4", "MT-CO1", "MBP-1"]
     assert list(adata.var["gene_ids"]) == [f"ENSG{n}" for n in range(5)]
-    assert Document(adata).summary.startswith("brain: Visium, 30 spots, 5 genes, counts from X. 1 control or antibody")
+    assert Sample.read(adata).summary.startswith(
+        "brain: Visium, 30 spots, 5 genes, counts from X. 1 control or antibody"
+    )
 
 
 @pytest.mark.parametrize("opened", ["", "filtered_feature_bc_matrix", "filtered_feature_bc_matrix/barcodes.tsv.gz"])
@@ -102,7 +105,7 @@ def test_visium_images_are_optional(tmp_path):
     for name in ("hires", "lowres"):
         assert_mark_is_under_its_spot(read(tmp_path))
         (tmp_path / f"spatial/tissue_{name}_image.png").unlink()
-    assert [kind for *_, kind in Document(read(tmp_path)).opening_layers()] == ["points"]
+    assert [kind for *_, kind in opening_layers(Session(read(tmp_path)))] == ["points"]
 
 
 def test_a_result_saved_in_the_folder_does_not_hide_it(tmp_path):
@@ -163,8 +166,8 @@ def test_visium_hd_offers_its_bins_and_cells(tmp_path):
     for options, name in ({}, "16 µm"), ({"bin_size": 8}, "8 µm"), ({"bin_size": "cells (30)"}, "cells"):
         assert_whole(adata := read(tmp_path, **options))
         assert_mark_is_under_its_spot(adata)
-        assert f"Visium HD, {name}" in Document(adata).summary
-    assert "8 µm" in Document(read(tmp_path / "binned_outputs/square_008um")).summary
+        assert f"Visium HD, {name}" in Sample.read(adata).summary
+    assert "8 µm" in Sample.read(read(tmp_path / "binned_outputs/square_008um")).summary
 
 
 def test_one_bin_folder_is_enough(tmp_path):
@@ -176,7 +179,7 @@ def test_one_bin_folder_is_enough(tmp_path):
 @pytest.mark.parametrize("write", [vendors.xenium, vendors.merscope, vendors.cosmx])
 def test_cells_are_joined_by_id_and_controls_left_out(tmp_path, write):
     assert_whole(adata := read(write(tmp_path)))
-    assert "30 cells, 5 genes" in Document(adata).summary and "1 control" in Document(adata).summary
+    assert "30 cells, 5 genes" in Sample.read(adata).summary and "1 control" in Sample.read(adata).summary
     assert_whole(read(sorted(tmp_path.iterdir())[-1]))
 
 
@@ -275,7 +278,7 @@ def test_h5ad_with_counts_in_a_layer_and_coordinates_in_obs(tmp_path):
     AnnData(np.log1p(COUNTS), obs=obs, layers={"Counts": COUNTS}).write_h5ad(tmp_path / "a.h5ad")
     adata = read(tmp_path / "a.h5ad")
     np.testing.assert_array_equal(adata.obsm["spatial"], XY)
-    assert "counts from layer 'Counts'" in Document(adata).summary
+    assert "counts from layer 'Counts'" in Sample.read(adata).summary
 
 
 def test_a_sample_over_the_limit_is_refused(tmp_path, monkeypatch):
@@ -307,7 +310,7 @@ def test_spatialdata_with_its_image_and_transform(tmp_path):
     SpatialData(images={"he": image}, shapes={"spots": spots}, tables={"table": table}).write(tmp_path / "s.zarr")
     assert_whole(adata := read(tmp_path / "s.zarr"))
     assert_mark_is_under_its_spot(adata)
-    assert Document(adata).layout.diameter == pytest.approx(40)
+    assert Session(adata).layout.diameter == pytest.approx(40)
 
 
 @pytest.mark.parametrize("name", ["scan.png", "scan.jpg", "scan.tif", "tiled.ome.tif"])
@@ -319,7 +322,7 @@ def test_a_large_scan_is_attached_as_a_pyramid(tmp_path, monkeypatch, name):
     else:
         Image.fromarray(scan).save(tmp_path / name, **({"quality": 100, "subsampling": 0} if "jpg" in name else {}))
     napari_adept.attach_image(adata, tmp_path / name)
-    levels = sharpest_image(library(adata, "run")).levels
+    levels = Session(adata).images["run"].levels
     assert [level.shape[1] for level in levels] == [1400, 700, 350, 175] and type(levels[0]) is not np.ndarray
     assert_mark_is_under_its_spot(adata)
 
@@ -331,7 +334,7 @@ def test_alignment_is_saved_and_outlives_the_scan(tmp_path):
     napari_adept.save(adata, tmp_path / "saved.h5ad")
     (tmp_path / "mirrored.png").unlink()
     assert_mark_is_under_its_spot(reopened := read(tmp_path / "saved.h5ad"))
-    assert "has moved" in Document(reopened).summary
+    assert "has moved" in Sample.read(reopened).summary
 
 
 def assert_same(ours, theirs, coordinates="spatial"):

@@ -24,11 +24,10 @@ def test_a_folder_of_photos_is_left_to_other_readers(tmp_path):
     assert get_reader(str(vendors.visium(tmp_path))) is not None
 
 
-def test_the_real_sample_downloads_or_says_why_not(tmp_path, monkeypatch):
+def test_the_real_sample_downloads_or_says_why_not(monkeypatch):
     def offline(*_, **__):
         raise ExceptionGroup("Failed to download", [OSError("no route")])
 
-    monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path)
     monkeypatch.setattr("squidpy.datasets.visium", offline)
     with pytest.raises(InputError, match="connect to the internet"):
         download_mouse_brain()

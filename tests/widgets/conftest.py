@@ -1,11 +1,14 @@
+from threading import Event
+from unittest.mock import patch
+
 import napari
 import pytest
-from qtpy.QtCore import QEvent, QThreadPool
+from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QApplication
 
-from napari_adept.layers.document import Document
-from napari_adept.layers.stage import stage_of
-from tests.widgets.driving import dock, wait_until
+from napari_adept.adept import pipeline
+from napari_adept.progress import Progress
+from tests.widgets.driving import click, dock, show, wait_until, workers_stop
 
 
 @pytest.fixture
@@ -16,17 +19,44 @@ def viewer(qtbot):
     yield made
     if made is napari.current_viewer():
         made.close()
-    wait_until(lambda: not QThreadPool.globalInstance().activeThreadCount())
+    workers_stop()
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
 
 @pytest.fixture
 def adept(viewer, tissue):
-    stage_of(Document(tissue), viewer).open()
+    show(viewer, tissue)
     return dock(viewer, "ADEPT")
 
 
 @pytest.fixture
 def explore(viewer, clustered):
-    stage_of(Document(clustered), viewer).open()
+    show(viewer, clustered)
     return dock(viewer, "Explore")
+
+
+@pytest.fixture
+def pause_at():
+    """Holds the next run at a stage until it is stopped or released."""
+    real = pipeline.run_adept
+
+    def start(panel, stage):
+        released = Event()
+
+        def held(*arguments):
+            steps = real(*arguments)
+            while True:
+                try:
+                    progress = next(steps)
+                except StopIteration as end:
+                    return end.value
+                yield progress
+                while progress.stage.startswith(stage) and not released.wait(0.01):
+                    yield Progress(progress.stage)
+
+        with patch("napari_adept.adept.run_adept", held):
+            click(panel, "Run")
+            wait_until(lambda: any(row.stage.text().startswith(stage) for row in panel.status.rows.values()))
+        return released
+
+    return start

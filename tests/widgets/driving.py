@@ -3,9 +3,26 @@
 import time
 from unittest.mock import patch
 
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QEventLoop, Qt, QThreadPool, QTimer
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QAbstractButton, QApplication, QFileDialog
+from qtpy.QtWidgets import QAbstractButton, QApplication, QFileDialog, QInputDialog, QMessageBox
+
+from napari_adept.session.session import Session
+from napari_adept.widgets.workspace import workspace_of
+
+
+def show(viewer, adata):
+    workspace_of(viewer).show(session := Session(adata))
+    return session
+
+
+def said(panel):
+    return panel.status.message.text()
+
+
+def legend(panel):
+    entries = panel.legend.entries
+    return [entries.item(row).text() for row in range(entries.count())]
 
 
 def dock(viewer, name):
@@ -24,10 +41,16 @@ def wait_until(condition, seconds=120):
         time.sleep(0.005)
 
 
+def idle(milliseconds):
+    loop = QEventLoop()
+    QTimer.singleShot(milliseconds, loop.quit)
+    loop.exec()
+
+
 def settle(panel, seconds=120):
     for _ in range(2):
         QApplication.processEvents()
-        wait_until(lambda: not panel.runner.is_busy, seconds)
+        wait_until(lambda: not panel.workspace.is_busy, seconds)
 
 
 def click(parent, text):
@@ -65,6 +88,12 @@ def type_gene(panel, gene):
     QTest.keyClick(panel.gene_box, Qt.Key.Key_Return)
 
 
+def rename(explore, row, name):
+    open_tab(explore, "Domains").table.selectRow(row)
+    with patch.object(QInputDialog, "getText", return_value=(name, True)):
+        click(explore, "Rename…")
+
+
 def open_tab(explore, name):
     explore.tab_bar.setCurrentWidget(explore.tabs[name])
     settle(explore)
@@ -80,3 +109,17 @@ def choose(box, text):
 def click_row(table, row, modifier=Qt.KeyboardModifier.NoModifier):
     centre = table.visualItemRect(table.item(row, 0)).center()
     QTest.mouseClick(table.viewport(), Qt.MouseButton.LeftButton, modifier, centre)
+
+
+def workers_stop():
+    wait_until(lambda: not QThreadPool.globalInstance().activeThreadCount())
+    QApplication.processEvents()
+
+
+def answer(choice):
+    """Click Save, Discard or Cancel in the question about unsaved work, and return its text."""
+    wait_until(lambda: isinstance(QApplication.activeModalWidget(), QMessageBox), 5)
+    box = QApplication.activeModalWidget()
+    text = box.text()
+    box.button(getattr(QMessageBox.StandardButton, choice)).click()
+    return text

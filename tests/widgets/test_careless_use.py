@@ -1,63 +1,37 @@
 import gc
 import weakref
-from threading import Event
 from unittest.mock import patch
 
 import numpy as np
-import pytest
-from qtpy.QtCore import QEvent, QThreadPool
-from qtpy.QtWidgets import QApplication
+from napari._app_model import get_app_model
+from qtpy.QtCore import QEvent
+from qtpy.QtWidgets import QApplication, QInputDialog
 
+import napari_adept
 from napari_adept.adept import pipeline
-from napari_adept.progress import Progress
+from napari_adept.session import methods
 from tests import vendors
 from tests.widgets.driving import (
+    answer,
     click,
     click_and_choose,
     dock,
+    idle,
+    legend,
     open_path,
     open_tab,
+    rename,
     run,
+    said,
     settle,
+    show,
     type_gene,
-    wait_until,
+    workers_stop,
 )
 
 
-@pytest.fixture
-def pause_at():
-    """Holds the next run at a stage until it is stopped or released."""
-    real = pipeline.run_adept
-
-    def start(panel, stage):
-        released = Event()
-
-        def held(*arguments):
-            steps = real(*arguments)
-            while True:
-                try:
-                    progress = next(steps)
-                except StopIteration as end:
-                    return end.value
-                yield progress
-                while progress.stage.startswith(stage) and not released.wait(0.01):
-                    yield Progress(progress.stage)
-
-        with patch.object(pipeline, "run_adept", held):
-            click(panel, "Run")
-            wait_until(lambda: panel.runner.stage.text().startswith(stage))
-        return released
-
-    return start
-
-
-def workers_stop():
-    wait_until(lambda: not QThreadPool.globalInstance().activeThreadCount())
-    QApplication.processEvents()
-
-
 def test_cancel_at_every_stage_leaves_things_as_they_were(adept, viewer, pause_at):
-    adata = adept.document.adata
+    adata = adept.session.adata
     stages = (
         "Checking",
         "Building",
@@ -73,24 +47,25 @@ def test_cancel_at_every_stage_leaves_things_as_they_were(adept, viewer, pause_a
     for stage in stages:
         pause_at(adept, stage)
         click(adept, "Cancel")
-        assert adept.run_button.isEnabled() and adept.runner.message.text() == "Cancelled."
+        assert adept.run_button.isEnabled() and said(adept) == "Cancelled."
         workers_stop()
-        assert list(adata.obs) == ["truth"] and [layer.visible for layer in viewer.layers] == [True, True]
+        assert "adept" not in adata.obs and not adept.session.is_unsaved
+        assert [layer.visible for layer in viewer.layers] == [True, True]
     run(adept)
-    assert adept.legend.count() == 7
+    assert len(legend(adept)) == 7
 
 
 def test_run_twice_is_one_run_and_a_later_one_keeps_it(adept):
     adept.run_button.click()
     adept.run_button.click()
     settle(adept)
-    assert "adept_run1" not in adept.document.adata.obs
+    assert "adept_run1" not in adept.session.adata.obs
     run(adept)
-    assert "kept as adept_run1" in adept.runner.message.text()
+    assert "kept as Earlier run 1" in said(adept)
 
 
 def test_deleting_points_or_layers_mid_run(adept, viewer, pause_at):
-    released, adata = pause_at(adept, "Imputing"), adept.document.adata
+    released, adata = pause_at(adept, "Imputing"), adept.session.adata
     preview = viewer.layers[-1]
     preview.selected_data = {0, 5}
     preview.remove_selected()
@@ -107,33 +82,38 @@ def test_closing_the_sample_mid_run(adept, viewer, pause_at):
     viewer.layers.clear()
     settle(adept)
     workers_stop()
-    assert not viewer.layers and not adept.run_button.isEnabled() and "Cancelled" in adept.runner.message.text()
+    assert not viewer.layers and not adept.run_button.isEnabled() and "Cancelled" in said(adept)
 
 
-def test_a_second_sample_mid_run_and_back_again(adept, viewer, pause_at, tmp_path):
-    first = adept.document
-    pause_at(adept, "Imputing")
+def test_a_run_goes_on_while_another_sample_is_in_front(adept, viewer, pause_at, tmp_path):
+    first, released = adept.session, pause_at(adept, "Imputing")
     viewer.open(vendors.visium(tmp_path / "second"), plugin="napari-adept")
     settle(adept)
-    assert adept.document.name == "second" and "adept" not in first.adata.obs
+    released.set()
+    workers_stop()
+    assert adept.session.sample.name == "second" and first.adata.obs["adept"].nunique() == 7
     assert [layer.name for layer in viewer.layers if layer.visible] == ["second H&E", "second spots"]
+    assert not legend(adept) and not said(adept)
     viewer.layers.selection.active = viewer.layers[0]
     settle(adept)
-    assert adept.document is first and [layer.visible for layer in viewer.layers] == [True, True, False, False]
+    assert adept.session is first and len(legend(adept)) == 7 and "Found 7 domains" in said(adept)
+    assert [layer.name for layer in viewer.layers if layer.visible] == ["simulated tissue H&E", "ADEPT domains"]
 
 
-def test_closing_the_dock_mid_run_and_reopening_it(adept, viewer, pause_at):
-    pause_at(adept, "Imputing")
+def test_a_run_outlives_its_dock(adept, viewer, pause_at):
+    released = pause_at(adept, "Imputing")
     viewer.window.remove_dock_widget(adept)
     adept.deleteLater()
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
-    workers_stop()
-    run(again := dock(viewer, "ADEPT"))
-    assert again.legend.count() == 7
+    again = dock(viewer, "ADEPT")
+    assert not again.run_button.isEnabled()
+    released.set()
+    settle(again)
+    assert len(legend(again)) == 7
 
 
 def test_closing_the_window_mid_run(adept, viewer, pause_at):
-    adata = adept.document.adata
+    adata = adept.session.adata
     pause_at(adept, "Imputing")
     viewer.close()
     workers_stop()
@@ -143,19 +123,19 @@ def test_closing_the_window_mid_run(adept, viewer, pause_at):
 def test_a_crash_in_the_run_is_a_sentence(adept):
     with patch.object(pipeline, "fill_zeros_by_cluster", side_effect=RuntimeError("can't allocate memory")):
         run(adept)
-    assert "ran out of memory" in adept.runner.message.text() and adept.run_button.isEnabled()
-    assert len(adept.viewer.layers) == 2 and not adept.legend.isVisible()
+    assert "ran out of memory" in said(adept) and adept.run_button.isEnabled()
+    assert len(adept.viewer.layers) == 2 and not legend(adept)
 
 
 def test_bad_files_genes_and_places(adept, viewer, tmp_path):
     (tmp_path / "broken.h5ad").write_text("not a file of that kind")
     open_path(adept, tmp_path / "broken.h5ad")
-    assert "broken.h5ad is cut short" in adept.runner.message.text() and len(viewer.layers) == 2
+    assert "broken.h5ad is cut short" in said(adept) and len(viewer.layers) == 2
     type_gene(adept, "<b>nothing")
-    assert "no gene called '<b>nothing'" in adept.runner.message.text()
+    assert "no gene called '<b>nothing'" in said(adept)
     click_and_choose(adept, "Save…", tmp_path / "broken.h5ad" / "result.h5ad")
     settle(adept)
-    assert "could not be written" in adept.runner.message.text()
+    assert "could not be written" in said(adept)
 
 
 def test_explore_follows_a_rerun_and_a_closed_sample(explore, viewer):
@@ -165,18 +145,90 @@ def test_explore_follows_a_rerun_and_a_closed_sample(explore, viewer):
     run(adept)
     settle(dock(viewer, "Explore"))
     assert table.rowCount() == 3 and table.item(0, 2).text()
-    assert "adept_run1" in [(box := open_tab(explore, "Compare").reference).itemText(0), box.itemText(1)]
+    assert open_tab(explore, "Compare").reference.itemText(1).startswith("Earlier run 1: 7 domains (")
     viewer.layers.clear()
-    settle(explore)
-    assert table.rowCount() == 0 and explore.hint.isVisible()
+    answer("Discard")
+    assert not explore.tabs and explore.hint.isVisible()
 
 
-def test_runs_leave_nothing_behind(adept, viewer):
-    adept.form.fields["deg_lists"].value = 0
-    embeddings = []
-    for _ in range(4):
-        run(adept)
-        embeddings.append(weakref.ref(adept.document.adata.obsm["X_adept"]))
+def test_a_closed_sample_leaves_nothing_behind(viewer, tissue):
+    session = weakref.ref(show(viewer, tissue.copy()))
+    run(adept := dock(viewer, "ADEPT"))
+    type_gene(adept, "TUM-1")
+    settle(dock(viewer, "Explore"))
+    viewer.layers.clear()
+    answer("Discard")
     workers_stop()
-    gc.collect()
-    assert [embedding() is None for embedding in embeddings] == [True, True, True, False] and len(viewer.layers) == 3
+    for _ in range(3):  # Qt deletes widgets, and then their slots, only in a real event loop
+        idle(50)
+        gc.collect()
+    assert session() is None
+
+
+def test_spots_excluded_during_a_run_get_no_label(adept, pause_at):
+    released, excluded = pause_at(adept, "Imputing"), np.arange(adept.session.adata.n_obs) < 40
+    adept.session.exclude(excluded)
+    released.set()
+    settle(adept)
+    np.testing.assert_array_equal(adept.session.adata.obs["adept"].isna(), excluded)
+    type_gene(adept, "TUM-1")
+    np.testing.assert_array_equal(adept.viewer.layers["TUM-1 (imputed)"].shown, ~excluded)
+
+
+def test_a_name_typed_while_a_run_finishes_does_not_land_on_the_new_domains(explore):
+    def finish_a_recut(*_, **__):
+        methods.recut(explore.session, 3)
+        settle(explore)
+        return "Tumour", True
+
+    open_tab(explore, "Domains").table.selectRow(1)
+    with patch.object(QInputDialog, "getText", finish_a_recut):
+        click(explore, "Rename…")
+    assert explore.session.run.domains.names == ["1", "2", "3"] and "changed meanwhile" in said(explore)
+
+
+def test_the_legend_describes_the_map_on_view(explore, viewer):
+    adept, domains = dock(viewer, "ADEPT"), viewer.layers["ADEPT domains"]
+    compare = open_tab(dock(viewer, "Explore"), "Compare")
+    click(compare, "Show its labels")
+    assert legend(adept) == legend(compare) == list(explore.session.adata.obs["truth"].cat.categories)
+    type_gene(adept, "TUM-1")
+    assert legend(adept) == legend(compare) == []
+    domains.visible, viewer.layers["TUM-1 (imputed)"].visible = True, False
+    assert legend(adept) == legend(compare) == list("1234567") and not viewer.canvas.overlays.text.visible
+
+
+def test_a_hidden_layer_is_never_out_of_date_when_shown_again(explore, viewer):
+    type_gene(adept := dock(viewer, "ADEPT"), "TUM-1")
+    adept.form.fields["domain_scale"].value = "very broad"
+    run(adept)
+    (gene := viewer.layers["TUM-1 (imputed)"]).visible = True
+    np.testing.assert_allclose(gene.features["value"], napari_adept.imputed(adept.session.adata, "TUM-1")["TUM-1"])
+
+
+def test_nothing_of_one_sample_stays_on_screen_for_the_next(explore, viewer, tissue):
+    open_tab(explore, "Export").genes.setText("TUM-1")
+    open_tab(explore, "Compare")
+    type_gene(adept := dock(viewer, "ADEPT"), "nothing")
+    assert "no gene" in said(adept) and "ARI" in explore.tabs["Compare"].scores.text()
+    show(viewer, tissue)
+    settle(dock(viewer, "Explore"))
+    assert not (said(adept) or said(explore) or adept.gene_box.text() or legend(adept))
+    assert not explore.tabs["Export"].genes.text() and not explore.tabs["Compare"].scores.text()
+    assert adept.kinds["measured"].isChecked() and adept.result_box.isHidden()
+
+
+def test_a_wrong_memory_estimate_can_be_overruled(adept, monkeypatch):
+    monkeypatch.setattr("napari_adept.data.limits.available_memory", lambda: 10_000_000)
+    run(adept)
+    assert "GB of memory" in said(adept) and "--ignore" not in said(adept)
+    click(adept, "Try anyway")
+    settle(adept)
+    assert len(legend(adept)) == 7
+
+
+def test_a_duplicated_layer_is_an_ordinary_layer(explore, viewer):
+    get_app_model().commands.execute_command("napari.layer.duplicate").result()
+    copy = viewer.layers["ADEPT domains copy"]
+    rename(explore, 0, "Mine")
+    assert copy.visible and "Mine" not in set(copy.features["domain"])

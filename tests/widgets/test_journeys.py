@@ -9,10 +9,9 @@ from qtpy.QtWidgets import QColorDialog, QInputDialog
 
 import napari_adept
 from napari_adept.io.combine import combine
-from napari_adept.layers.document import Document
-from napari_adept.layers.stage import stage_of
 from napari_adept.parameters.adept import AdeptParameters
 from napari_adept.parameters.sae import SaeParameters
+from napari_adept.session.session import Session
 from napari_adept.widgets.form import ParameterForm
 from napari_adept.widgets.window import furnish
 from tests import vendors
@@ -23,10 +22,13 @@ from tests.widgets.driving import (
     click_and_choose,
     click_row,
     dock,
+    legend,
     open_path,
     open_tab,
     run,
+    said,
     settle,
+    show,
     type_gene,
     wait_until,
 )
@@ -43,13 +45,13 @@ def test_from_a_file_to_an_export_and_back(viewer, tissue, tmp_path):
     adept = dock(viewer, "ADEPT")
     assert not adept.run_button.isEnabled()
     open_path(adept, tmp_path / "tissue.h5ad")
-    adata = adept.document.adata
+    adata = adept.session.adata
     assert "300 genes, counts from X" in adept.sample_bar.found.text() and viewer.canvas.overlays.scale_bar.visible
 
     names = []
     viewer.layers.events.inserted.connect(lambda event: names.append(event.value.name))
     run(adept)
-    assert names == ["ADEPT domains (first pass)"] and adept.legend.count() == 7
+    assert names == ["ADEPT domains (first pass)"] and len(legend(adept)) == 7
     points = viewer.layers["ADEPT domains"]
     hover = points.get_status(points.data_to_world(points.data[0]), dims_displayed=[0, 1], world=True)["coordinates"]
     assert f"domain: {adata.obs['adept'].iloc[0]}" in hover and "confidence" in hover
@@ -69,7 +71,7 @@ def test_from_a_file_to_an_export_and_back(viewer, tissue, tmp_path):
     assert points.visible and points.shown.sum() == (adata.obs["adept"].cat.codes == tumour).sum()
     with patch.object(QInputDialog, "getText", return_value=("<b>x", True)):
         click(explore, "Rename…")
-    assert table.item(tumour, 0).text() == adept.legend.item(tumour).text() == "<b>x"
+    assert table.item(tumour, 0).text() == legend(adept)[tumour] == "<b>x"
     assert table.item(tumour, 2).text().startswith("TUM-") and "<b>x" not in set(points.features["domain"])
 
     markers = open_tab(explore, "Markers")
@@ -93,7 +95,9 @@ def test_from_a_file_to_an_export_and_back(viewer, tissue, tmp_path):
     shown = visible(viewer)
     viewer.layers.clear()
     open_path(dock(viewer, "ADEPT"), tmp_path / "saved.h5ad")
-    assert visible(viewer) == shown and adept.legend.item(tumour).text() == "<b>x"
+    assert visible(viewer) == shown
+    click(adept, "Show domains")
+    assert legend(adept)[tumour] == "<b>x"
 
 
 def test_real_cortex_from_folder_to_imputed_gene(viewer, real_data):
@@ -114,17 +118,17 @@ def test_recut_and_suggest(adept):
     for count in (3, 9, 4):
         adept.slider.setValue(count)
     settle(adept)
-    assert adept.legend.count() == adept.document.adata.obs["adept"].nunique() == 4
+    assert len(legend(adept)) == adept.session.adata.obs["adept"].nunique() == 4
     click(adept, "Suggest")
     settle(adept)
     assert (
         adept.stability.isVisible()
-        and adept.legend.count() == adept.document.adata.uns["adept"]["stability"]["suggestion"]
+        and len(legend(adept)) == adept.session.adata.uns["adept"]["stability"]["suggestion"]
     )
 
 
 def test_corrections(explore, viewer):
-    adata, table = explore.document.adata, open_tab(explore, "Domains").table
+    adata, table = explore.session.adata, open_tab(explore, "Domains").table
     click_row(table, 0)
     click_row(table, 1, CTRL)
     click(explore, "Merge")
@@ -157,7 +161,7 @@ def test_corrections(explore, viewer):
 
 def test_every_plot_and_the_linked_umap(explore, viewer):
     tab = open_tab(explore, "Plots")
-    layout = explore.document.adata.obsm["X_adept_umap"]
+    layout = explore.session.adata.obsm["X_adept_umap"]
     middle = np.median(layout[:, 0])
     tab._lasso.onselect([(-99, -99), (middle, -99), (middle, 99), (-99, 99)])
     np.testing.assert_array_equal(viewer.layers["Selection"].shown, layout[:, 0] < middle)
@@ -169,18 +173,18 @@ def test_every_plot_and_the_linked_umap(explore, viewer):
         choose(tab.view, name)
         settle(explore)
         shown = tab.plot.isVisible() or tab.table.isVisible() or visible(viewer)[-1].split()[0] in name
-        assert shown or "MT-" in explore.runner.message.text(), name
+        assert shown or "MT-" in tab.note.text(), name
 
 
 def test_compare_with_an_imported_annotation(explore, viewer, tmp_path):
-    labels = explore.document.adata.obs["truth"][5:].rename("Mine")
+    labels = explore.session.adata.obs["truth"][5:].rename("Mine")
     labels.iloc[:3] = "Tumour"
     labels.to_csv(tmp_path / "labels.csv")
     tab = open_tab(explore, "Compare")
     click_and_choose(tab, "Import…", tmp_path / "labels.csv")
     settle(explore)
-    n_spots = explore.document.adata.n_obs
-    assert explore.runner.message.text() == f"{n_spots - 5} of {n_spots} spots matched."
+    n_spots = explore.session.adata.n_obs
+    assert said(explore) == f"{n_spots - 5} of {n_spots} spots matched."
     assert tab.reference.currentText() == "Mine" and float(tab.scores.text().split()[1]) > 0.9
     click(tab, "Show differences")
     assert set(viewer.layers["Differences"].features["domain"]) == {"agree", "differ", "none"}
@@ -204,7 +208,7 @@ def test_single_cells_are_imputed_on_a_umap(viewer, tmp_path):
     np.testing.assert_array_equal(dropouts.shown, measured.features["value"] == 0)
     adept = dock(viewer, "ADEPT")
     run(adept)
-    assert "no spatial coordinates" in adept.runner.message.text()
+    assert "no spatial coordinates" in said(adept)
 
 
 def test_an_ambiguous_folder_asks(viewer, tmp_path):
@@ -215,7 +219,7 @@ def test_an_ambiguous_folder_asks(viewer, tmp_path):
 
 
 def test_sections_lie_side_by_side_each_on_its_image(viewer, tissue):
-    stage_of(Document(combine([tissue, tissue])), viewer).open()
+    show(viewer, combine([tissue, tissue]))
     run(dock(viewer, "ADEPT"))
     left, right, *_, points = viewer.layers
     assert right.extent.world[0, 1] > left.extent.world[1, 1]
@@ -226,9 +230,9 @@ def test_sections_lie_side_by_side_each_on_its_image(viewer, tissue):
 
 
 def test_a_large_sample_is_an_image_until_zoomed_in(viewer, monkeypatch):
-    for module in ("tissue", "stage"):
-        monkeypatch.setattr(f"napari_adept.layers.{module}.MOST_POINTS", 500)
-    stage_of(Document(adata := stripes(40)), viewer).open()
+    for module in ("maps.layout", "layers.sample_layers"):
+        monkeypatch.setattr(f"napari_adept.{module}.MOST_POINTS", 500)
+    show(viewer, adata := stripes(40))
     adept = dock(viewer, "ADEPT")
     run(adept)
     type_gene(adept, "D0-1")
@@ -254,7 +258,7 @@ def test_attach_and_align_an_image(adept, viewer, tmp_path):
     assert viewer.layers[0].data.shape == (500, 700, 3) and len(viewer.layers) == 2
     adept.image_controls.alignment.shift_x.value = 40
     assert viewer.layers[0].data_to_world((0, 0))[1] == pytest.approx(40)
-    assert adept.document.adata.uns["spatial"]["simulated tissue"]["metadata"]["alignment"]["shift_x"] == 40
+    assert adept.session.adata.uns["spatial"]["simulated tissue"]["metadata"]["alignment"]["shift_x"] == 40
 
 
 def test_naparis_own_open_sample_drop_and_save(viewer, tmp_path):
@@ -263,20 +267,20 @@ def test_naparis_own_open_sample_drop_and_save(viewer, tmp_path):
     settle(adept)
     assert adept.run_button.isEnabled() and viewer.canvas.overlays.scale_bar.visible
     viewer.layers.save(str(tmp_path / "all.h5ad"), plugin="napari-adept")
-    assert napari_adept.read(tmp_path / "all.h5ad").shape == adept.document.adata.shape
+    assert napari_adept.read(tmp_path / "all.h5ad").shape == adept.session.adata.shape
     viewer.open(vendors.visium(tmp_path / "dropped"), plugin="napari-adept")
     settle(adept)
-    assert visible(viewer) == ["dropped H&E", "dropped spots"] and adept.document.name == "dropped"
+    assert visible(viewer) == ["dropped H&E", "dropped spots"] and adept.session.sample.name == "dropped"
 
 
 def test_data_left_in_a_layer_by_a_script_is_picked_up(viewer, tissue):
     viewer.add_points(tissue.obsm["spatial"], metadata={"adata": tissue}, units=("um", "um"))
     settle(adept := dock(viewer, "ADEPT"))
-    assert adept.document.adata is tissue
+    assert adept.session.adata is tissue
 
 
 def test_the_view_command_is_ready_to_run_on_a_small_screen(viewer, tissue):
-    furnish(viewer, Document(tissue))
+    furnish(viewer, Session(tissue))
     panels = list(viewer.window.dock_widgets.values())
     assert len(panels) == 3 and panels[0].run_button.isEnabled() and not panels[0].visibleRegion().isEmpty()
     assert viewer.window.geometry()[2:] == (1366, 768)

@@ -1,1 +1,5 @@
 """ADEPT: tissue domains from a graph attention autoencoder, DEG rounds and imputation."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

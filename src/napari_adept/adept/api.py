@@ -4,16 +4,17 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from napari_adept.adept.gene_estimates import GeneEstimates
 from napari_adept.adept.pipeline import run_adept
 from napari_adept.adept.recut import Recutter
+from napari_adept.adept.spots import Features
 from napari_adept.data import keys
-from napari_adept.data.domains import Domains
-from napari_adept.data.expression import Expression
+from napari_adept.data.earlier import check_key
+from napari_adept.data.run import Run
+from napari_adept.data.sample import Sample, settle_sections
 from napari_adept.errors import InputWarning
 from napari_adept.parameters.adept import AdeptParameters
 from napari_adept.progress import Listener, drain
@@ -34,24 +35,30 @@ def cluster(
     """Find tissue domains with ADEPT, in place.
 
     Writes `obs[key_added]`, `obs[key_added + "_confidence"]`, `obsm["X_" + key_added]`,
-    `obsm[key_added + "_rounds"]`, `uns[key_added + "_colors"]` and `uns[key_added]`. A spot that cannot
-    be clustered gets a missing label, with a warning that says how many and why.
+    `obsm[key_added + "_rounds"]`, `obsm[key_added + "_written"]`, `uns[key_added + "_colors"]` and
+    `uns[key_added]`, and records each spot's depth and the sections. A spot that cannot be clustered gets a
+    missing label, with a warning that says how many and why. Labels under `key_added` that you changed, or
+    that came from elsewhere, are kept as `key_added + "_run1"`, "_run2" and so on.
 
     Args:
         adata: Counts, with (x, y) in `obsm["spatial"]`.
         n_domains: How many domains to find, or "auto" for the most stable number from 2 to 30.
         preset: "default", or "paper" for the publication's much slower settings.
         seed: The same input and seed give the same labels on a CPU.
-        sample_key: The `obs` column that tells sections apart. Found by itself where that is clear.
-        key_added: The name of the result.
+        sample_key: The `obs` column that tells sections apart. Found by itself where that is clear, and
+            remembered for every later step.
+        key_added: The name of the result. One that would replace another field, such as "pca", is refused.
         use_rep: An `obsm` key, or "X", to cluster in place of the genes. Skips the DEG and imputation rounds.
         progress: Called at each step with an object that has `stage` and `fraction`.
         **options: Any other ADEPT parameter, such as `domain_scale` or `use_histology`.
     """
     count = {"auto_domains": True} if n_domains == "auto" else {"n_domains": n_domains}
     params = AdeptParameters.build(preset=preset, seed=seed, **{**count, **options})
-    result = drain(run_adept(adata, params, sample_key, use_rep), progress)
+    sample = Sample.read(adata, sample_key)
+    check_key(adata, key_added, sample.sample_key)
+    result = drain(run_adept(sample, params, Features.read(adata, use_rep)), progress)
     result.store(adata, key_added)
+    settle_sections(adata, sample, sample_key)
     for note in result.record["notes"]:
         warnings.warn(note, InputWarning, stacklevel=2)
 
@@ -59,14 +66,14 @@ def cluster(
 def recut(adata: AnnData, n_domains: int, *, key: str = keys.ADEPT) -> None:
     """Cut a finished run into another number of domains without retraining, in place.
 
-    Regions keep their colours. Edited labels are kept in a new `obs` column.
+    Regions keep their names and colours. Edited labels are also kept whole, in a new `obs` column.
 
     Args:
         adata: The result of `cluster`.
         n_domains: The new number of domains.
         key: The run's `key_added`.
     """
-    Recutter(adata, key).cut(n_domains, Domains.read(adata, key)).store(adata, key)
+    Recutter(Run.read_fitted(adata, key)).cut(n_domains).store(adata, key)
 
 
 def imputed(
@@ -89,12 +96,4 @@ def imputed(
             which mostly reflects sequencing depth.
         own_depth: Give each spot's expected count at its own depth, to compare with its measured count.
     """
-    expression = Expression(adata)
-    columns = expression.locate(genes)
-    model = GeneEstimates(adata, expression, key)
-    values = np.empty((adata.n_obs, len(columns)), dtype=np.float32)
-    block = max(1, 10_000_000 // adata.n_obs)
-    for start in range(0, len(columns), block):
-        estimate = model.estimate(expression.columns(columns[start : start + block]), method)
-        values[:, start : start + block] = estimate if own_depth else expression.at_median_depth(estimate)
-    return pd.DataFrame(values, index=adata.obs_names, columns=expression.genes[columns])
+    return GeneEstimates(Run.read_fitted(adata, key)).table(genes, method, own_depth).set_axis(adata.obs_names)

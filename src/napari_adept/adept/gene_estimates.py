@@ -1,27 +1,38 @@
 """Imputed genes from a saved run, computed on demand."""
 
+from collections.abc import Sequence
+
 import numpy as np
-from anndata import AnnData
+import pandas as pd
 from scipy import sparse
 
 from napari_adept.adept.gene_regression import GeneRegression
-from napari_adept.data import keys
-from napari_adept.data.domains import run_record
-from napari_adept.data.expression import Expression
-from napari_adept.data.keys import RunKeys
+from napari_adept.data.run import Run
 from napari_adept.errors import InputError
+
+_BLOCK_ENTRIES = 10_000_000
 
 
 class GeneEstimates:
-    def __init__(self, adata: AnnData, expression: Expression, key: str = keys.ADEPT) -> None:
-        record, rounds = run_record(adata, key), adata.obsm[RunKeys(key).rounds]
-        expression.check()
-        self._expression = expression
-        self._rows = np.flatnonzero(rounds["final"] >= 0)
-        self._clusterings = [rounds[name].to_numpy()[self._rows] for name in record["deg_lists"] or ["final"]]
-        embedding = np.asarray(adata.obsm[RunKeys(key).embedding], dtype=np.float32)
-        fitted, n_domains = rounds["final"].to_numpy() >= 0, int(record["params"]["n_domains"])
-        self._regression = GeneRegression(embedding, expression.size_factors, fitted, n_domains)
+    def __init__(self, run: Run) -> None:
+        fit, self._expression = run.require_fit(), run.sample.expression
+        self._expression.check()
+        fitted = fit.clustered & ~run.sample.excluded
+        if not fitted.any():
+            raise InputError("Every spot of the run is excluded: include some again, or run ADEPT again.")
+        self._rows = np.flatnonzero(fitted)
+        self._clusterings = [fit.rounds[name].to_numpy()[self._rows] for name in fit.record["deg_lists"] or ["final"]]
+        self._regression = GeneRegression(fit.embedding, self._expression.size_factors, fitted, fit.params.n_domains)
+
+    def table(self, genes: str | Sequence[str], method: str = "denoised", own_depth: bool = False) -> pd.DataFrame:
+        """Spots x genes, a block at a time."""
+        expression, n_spots = self._expression, len(self._expression.depth)
+        columns, block = expression.locate(genes), max(1, _BLOCK_ENTRIES // n_spots)
+        values = np.empty((n_spots, len(columns)), dtype=np.float32)
+        for start in range(0, len(columns), block):
+            estimate = self.estimate(expression.columns(columns[start : start + block]), method)
+            values[:, start : start + block] = estimate if own_depth else expression.at_median_depth(estimate)
+        return pd.DataFrame(values, columns=expression.genes[columns])
 
     def estimate(self, measured: np.ndarray, method: str = "denoised") -> np.ndarray:
         """Spots x genes in, and out, both on the scale of the stored values."""

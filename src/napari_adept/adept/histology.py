@@ -1,13 +1,12 @@
 """Our extension, not the paper's: the image's colour and texture at each spot."""
 
 import numpy as np
-import pandas as pd
 import torch
-from anndata import AnnData
 from scipy import ndimage
 from torch import Tensor
 
-from napari_adept.data.images import alignment_of, library, stored_image
+from napari_adept.adept.spots import Spots
+from napari_adept.data.images import alignment_of, stored_image
 from napari_adept.errors import InputError
 from napari_adept.numerics.geometry import spacing
 
@@ -15,11 +14,12 @@ _SHARE_OF_VARIANCE = 0.25
 _LONGEST_SIDE = 2000
 
 
-def histology_features(adata: AnnData, xy: np.ndarray, sections: pd.Categorical) -> Tensor:
+def histology_features(spots: Spots) -> Tensor:
     """Mean and spread of each colour, and edge strength, around each spot; standardised per section."""
+    xy, sections = spots.xy, spots.sections
     features = np.zeros((len(xy), 7), dtype=np.float32)
     for name in sections.unique():
-        entry, members = library(adata, name), np.asarray(sections == name)
+        entry, members = spots.sample.libraries[name], np.asarray(sections == name)
         if (stored := stored_image(entry)) is None:
             raise InputError(f"{name} has no image: attach one, or switch off Use histology.")
         image = stored.aligned(alignment_of(entry)).overview(_LONGEST_SIDE)

@@ -12,8 +12,12 @@ from napari_adept.adept.genes import GeneFilter
 from napari_adept.adept.rounds import Conclusion, Rounds
 from napari_adept.adept.spots import Spots
 from napari_adept.data import keys
-from napari_adept.data.domains import Domains, has_run, is_edited, keep_as_earlier_run, renumber_like
+from napari_adept.data.domains import Domains, excluded_spots, renumber_like
+from napari_adept.data.earlier import can_be_made_again, keep_as_earlier_run
+from napari_adept.data.fields import put
 from napari_adept.data.keys import RunKeys
+from napari_adept.data.run import write_domains
+from napari_adept.data.sample import settle_depth
 from napari_adept.data.source import provenance
 from napari_adept.errors import InputError
 
@@ -22,9 +26,7 @@ _CURVE_POINTS = 200
 
 @dataclass
 class AdeptResult:
-    barcodes: pd.Index
     spots: Spots
-    use_rep: str | None
     gene_filter: GeneFilter | None
     deg_lists: dict[str, dict[str, Any]] = field(default_factory=dict)
     per_spot: dict[str, np.ndarray] = field(default_factory=dict)
@@ -33,7 +35,7 @@ class AdeptResult:
     record: dict[str, Any] = field(init=False)
 
     def on_all_spots(self, values: np.ndarray, missing: float = -1) -> np.ndarray:
-        spread = np.full((len(self.barcodes), *values.shape[1:]), missing, dtype=values.dtype)
+        spread = np.full((len(self.spots.sample), *values.shape[1:]), missing, dtype=values.dtype)
         spread[self.spots.rows] = values
         return spread
 
@@ -52,16 +54,18 @@ class AdeptResult:
         notes = [*self.spots.notes, *rounds.device.notes]
         if len(self.domains.names) < rounds.params.n_domains:
             notes.append(f"The data separates into only {len(self.domains.names)} domains.")
-        expression = self.spots.expression
+        sample, expression = self.spots.sample, self.spots.expression
+        use_rep = self.spots.features.name if self.spots.features else ""
         self.record = {
             **provenance(rounds.params.seed),
             "params": rounds.params.model_dump(),
-            "sample_key": self.spots.sample_key or "",
-            "use_rep": self.use_rep or "",
-            "input": expression.description if expression else f"the embedding {self.use_rep}",
+            "sample_key": sample.sample_key or "",
+            "use_rep": use_rep,
+            "input": expression.description if expression else f"the embedding {use_rep}",
+            "digest": sample.digest if expression else "",
             "device": rounds.device.name,
             "notes": notes,
-            "excluded": self.spots.n_excluded,
+            "excluded": int(sample.excluded.sum()),
             "colors": self.domains.colors,
             "deg_lists": self.deg_lists,
             "losses": {name: np.array(losses) for name, losses in rounds.losses.items()},
@@ -74,17 +78,16 @@ class AdeptResult:
 
     def store(self, adata: AnnData, key: str = keys.ADEPT, keep_earlier: bool = False) -> str | None:
         """Returns the name that earlier labels were kept under. Edited labels are always kept."""
-        if not adata.obs_names.equals(self.barcodes):
+        sample, names = self.spots.sample, RunKeys(key)
+        if not adata.obs_names.equals(sample.barcodes):
             raise InputError("The spots changed while ADEPT was running: run it again.")
-        names, kept_as = RunKeys(key), None
-        if key in adata.obs and (keep_earlier or is_edited(adata, key) or not has_run(adata, key)):
-            kept_as = keep_as_earlier_run(adata, key)
-        self.domains.write(adata, key)
-        adata.obs[names.confidence] = self.per_spot["confidence"].copy()
-        adata.obsm[names.embedding] = self.embedding
-        adata.obsm[names.rounds] = pd.DataFrame(self.per_spot, index=adata.obs_names)
-        adata.obsm.pop(names.umap, None)
-        adata.uns[key] = self.record
+        kept_as = keep_as_earlier_run(adata, key) if keep_earlier or not can_be_made_again(adata, key) else None
+        rounds = pd.DataFrame(self.per_spot, index=adata.obs_names)
+        put(adata, {("obsm", names.embedding): self.embedding, ("obsm", names.rounds): rounds}, names.fields)
+        # The user may have excluded more spots while the run went on.
+        write_domains(adata, key, self.domains.without(excluded_spots(adata)), self.per_spot["confidence"], self.record)
+        if self.spots.expression:
+            settle_depth(adata, self.spots.expression)
         return kept_as
 
 

@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 import torch
-from anndata import AnnData
 from torch import Tensor
 
 from napari_adept.adept.align import align_sections
@@ -46,7 +45,7 @@ class Conclusion:
 class Rounds:
     """`params` holds the resolved values: the scale at once, and the number of domains after one round."""
 
-    def __init__(self, adata: AnnData, spots: Spots, params: AdeptParameters) -> None:
+    def __init__(self, spots: Spots, params: AdeptParameters) -> None:
         if params.domain_scale == "auto":
             counted = spots.expression is not None and spots.expression.is_counts
             depth = np.median(spots.expression.depth[spots.rows]) if spots.expression and counted else np.inf
@@ -59,7 +58,7 @@ class Rounds:
         self.stability: Stability | None = None
         self._rare: Tensor | None = None
         self._random = torch.Generator().manual_seed(params.seed)
-        self._histology = histology_features(adata, spots.xy, spots.sections) if params.use_histology else None
+        self._histology = histology_features(spots) if params.use_histology else None
 
     def embed(self, matrix: GeneMatrix | Tensor, name: str) -> Steps[Tensor]:
         count = self.params.components

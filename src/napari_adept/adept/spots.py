@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from napari_adept.data.domains import excluded_spots
 from napari_adept.data.expression import Expression
 from napari_adept.data.limits import check_memory, check_spots
-from napari_adept.data.space import coordinates, find_sample_key, sections
+from napari_adept.data.sample import Sample
 from napari_adept.errors import InputError
 from napari_adept.parameters.adept import AdeptParameters
 
@@ -17,17 +16,38 @@ _FEWEST_SPOTS = 10
 
 
 @dataclass(frozen=True)
+class Features:
+    """The user's own embedding, which takes the place of the expression."""
+
+    name: str
+    values: np.ndarray
+
+    @classmethod
+    def read(cls, adata: AnnData, name: str | None) -> "Features | None":
+        if name is None:
+            return None
+        if name != "X" and name not in adata.obsm:
+            raise InputError(f"There is no embedding {name!r}: use_rep can be {', '.join(['X', *adata.obsm])}.")
+        values = adata.X if name == "X" else adata.obsm[name]
+        if np.ndim(values) != 2 or values.shape[1] > 5000:
+            raise InputError(f"{name} is no embedding: use_rep needs a table of at most 5,000 columns.")
+        return cls(name, np.array(values.toarray() if hasattr(values, "toarray") else values, dtype=np.float32))
+
+
+@dataclass(frozen=True)
 class Spots:
+    sample: Sample
     rows: np.ndarray
-    """Their positions in the AnnData."""
+    """Their positions in the sample."""
     xy: np.ndarray
     sections: pd.Categorical
-    sample_key: str | None
     expression: Expression | None
-    given_features: np.ndarray | None
-    """The user's own embedding, which takes the place of the expression."""
+    features: Features | None
     notes: list[str]
-    n_excluded: int
+
+    @property
+    def given_values(self) -> np.ndarray | None:
+        return self.features.values[self.rows] if self.features else None
 
 
 @dataclass(frozen=True)
@@ -48,55 +68,28 @@ def estimate_cost(n_spots: int, n_values: int, params: AdeptParameters) -> Cost:
 
 
 def usable_spots(
-    adata: AnnData,
-    params: AdeptParameters,
-    sample_key: str | None,
-    use_rep: str | None,
-    within: np.ndarray | None,
+    sample: Sample, params: AdeptParameters, features: Features | None, within: np.ndarray | None
 ) -> Spots:
-    check_spots(adata.n_obs)
-    xy = coordinates(adata)
-    problems = {"no coordinates": ~np.isfinite(xy).all(axis=1)}
-    problems["excluded by you"] = excluded = excluded_spots(adata)
-    expression, features = None, None
-    if use_rep is None:
-        expression = Expression(adata)
+    check_spots(len(sample))
+    xy = sample.coordinates
+    problems = {"no coordinates": ~np.isfinite(xy).all(axis=1), "excluded by you": sample.excluded}
+    expression = None if features else sample.expression
+    if expression:
         expression.check()
         problems["no counts"] = expression.depth == 0
-    else:
-        features = _representation(adata, use_rep)
-        problems[f"NaN in {use_rep}"] = ~np.isfinite(features).all(axis=1)
+    if features:
+        problems[f"NaN in {features.name}"] = ~np.isfinite(features.values).all(axis=1)
 
-    usable, notes = np.ones(adata.n_obs, dtype=bool) if within is None else within.copy(), []
+    usable, notes = np.ones(len(sample), dtype=bool) if within is None else within.copy(), []
     for reason, affected in problems.items():
         if count := int((affected & usable).sum()):
-            notes.append(f"{count:,} of {adata.n_obs:,} spots got no domain: {reason}.")
+            notes.append(f"{count:,} of {len(sample):,} spots got no domain: {reason}.")
         usable &= ~affected
     rows = np.flatnonzero(usable)
     if len(rows) < _FEWEST_SPOTS:
         raise InputError(f"Only {len(rows)} spots have counts and a position: ADEPT needs {_FEWEST_SPOTS} or more.")
     if len(rows) < params.n_domains and not params.auto_domains:
         raise InputError(f"{params.n_domains} domains is more than the {len(rows)} usable spots: ask for fewer.")
-    sample_key = find_sample_key(adata, sample_key)
-    n_values = expression.n_values * len(rows) // adata.n_obs if expression else 0
+    n_values = expression.n_values * len(rows) // len(sample) if expression else 0
     check_memory(estimate_cost(len(rows), n_values, params).n_bytes)
-    features = None if features is None else features[rows]
-    return Spots(
-        rows,
-        xy[rows],
-        sections(adata, sample_key)[rows],
-        sample_key,
-        expression,
-        features,
-        notes,
-        int(excluded.sum()),
-    )
-
-
-def _representation(adata: AnnData, name: str) -> np.ndarray:
-    if name != "X" and name not in adata.obsm:
-        raise InputError(f"There is no embedding {name!r}: use_rep can be {', '.join(['X', *adata.obsm])}.")
-    features = adata.X if name == "X" else adata.obsm[name]
-    if np.ndim(features) != 2 or features.shape[1] > 5000:
-        raise InputError(f"{name} is no embedding: use_rep needs a table of at most 5,000 columns.")
-    return np.array(features.toarray() if hasattr(features, "toarray") else features, dtype=np.float32)
+    return Spots(sample, rows, xy[rows], sample.sections[rows], expression, features, notes)

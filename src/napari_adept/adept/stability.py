@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from anndata import AnnData
 
 from napari_adept.adept.consensus import adjusted_rand, overlaps
 from napari_adept.adept.ensemble import Ensemble
 from napari_adept.adept.graph import SpatialGraph
+from napari_adept.data import keys
 from napari_adept.parameters.adept import RECUT_RANGE, AdeptParameters
 from napari_adept.progress import Progress, Steps
 
@@ -33,6 +35,9 @@ class Stability:
     @property
     def record(self) -> dict[str, Any]:
         return {"n_domains": self.n_domains, "agreement": self.agreement, "suggestion": self.suggestion}
+
+    def store(self, adata: AnnData, key: str = keys.ADEPT) -> None:
+        adata.uns[key] = {**adata.uns[key], "stability": self.record}
 
 
 def measure_stability(

@@ -7,7 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from napari_adept.data import keys
-from napari_adept.data.domains import Domains
+from napari_adept.data.domains import Domains, included_labels
 from napari_adept.errors import InputError
 from napari_adept.numerics.contingency import best_matches, cross_counts
 
@@ -35,31 +35,31 @@ def compare(adata: AnnData, reference: str, *, key: str = keys.ADEPT) -> Agreeme
         reference: The `obs` column to compare with.
         key: The `obs` column of domains.
     """
+    return agreement_of(included_labels(adata, key), included_labels(adata, reference))
+
+
+def agreement_of(ours: Domains, theirs: Domains) -> Agreement:
     from sklearn.metrics import adjusted_rand_score, fowlkes_mallows_score
 
-    ours, theirs = Domains.read(adata, key), Domains.read(adata, reference)
-    both = (ours.codes >= 0) & (theirs.codes >= 0)
-    if not both.any():
-        raise InputError(f"No spot has both a domain and a label in {reference!r}: choose another column.")
-    counts = cross_counts(ours.codes, theirs.codes)
-    # Pair domains with labels one to one; a domain left over goes with the label that it overlaps most.
-    matches = best_matches(ours.codes, theirs.codes)
-    matches = np.where(matches >= 0, matches, counts.argmax(axis=1))
+    both, counts = _labelled_in_both(ours, theirs), cross_counts(ours.codes, theirs.codes)
     return Agreement(
         adjusted_rand_score(theirs.codes[both], ours.codes[both]),
         fowlkes_mallows_score(theirs.codes[both], ours.codes[both]),
         float(counts.max(axis=1).sum() / both.sum()),
         pd.DataFrame(counts, index=ours.names[: len(counts)], columns=theirs.names[: counts.shape[1]]),
-        np.where(both, matches[ours.codes] != theirs.codes, np.nan),
+        differences(ours, theirs),
     )
 
 
-def label_columns(adata: AnnData, besides: str) -> list[str]:
-    """The `obs` columns that could be an annotation or a run."""
-    return [
-        str(name)
-        for name, column in adata.obs.items()
-        if name not in (besides, keys.EXCLUDED, "array_row", "array_col")
-        and not pd.api.types.is_float_dtype(column)
-        and 1 < column.nunique() <= 200
-    ]
+def differences(ours: Domains, theirs: Domains) -> np.ndarray:
+    """Domains are paired with labels one to one; a domain left over goes with the label that it overlaps most."""
+    both, matches = _labelled_in_both(ours, theirs), best_matches(ours.codes, theirs.codes)
+    matches = np.where(matches >= 0, matches, cross_counts(ours.codes, theirs.codes).argmax(axis=1))
+    return np.where(both, matches[ours.codes] != theirs.codes, np.nan)
+
+
+def _labelled_in_both(ours: Domains, theirs: Domains) -> np.ndarray:
+    both = (ours.codes >= 0) & (theirs.codes >= 0)
+    if not both.any():
+        raise InputError("No spot has both a domain and one of those labels: choose other labels to compare with.")
+    return both

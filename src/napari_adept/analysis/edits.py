@@ -1,16 +1,19 @@
 """Corrections to the domains. Each is a new `Domains`; `History` writes them, and takes them back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 
 from napari_adept.data import keys
-from napari_adept.data.domains import Domains, is_edited, palette
+from napari_adept.data.domains import Domains, excluded_spots, palette
+from napari_adept.data.earlier import make_current, run_fields
+from napari_adept.data.fields import Fields, put, take
 from napari_adept.data.keys import RunKeys
+from napari_adept.data.run import written_domains
 from napari_adept.errors import InputError
 
 _UNDO_STEPS = 100
@@ -40,11 +43,9 @@ def reassign(domains: Domains, spots: np.ndarray, name: str | None) -> Domains:
     """Move the marked spots to a domain, which may be new, or with None to no domain."""
     if name is not None and name not in domains.names:
         domains = Domains(domains.codes, [*domains.names, name], [*domains.colors, *palette(1, domains.colors)])
-    moved = replace(domains, codes=np.where(spots, -1 if name is None else domains.code_of(name), domains.codes))
-    kept = np.flatnonzero(moved.sizes)
-    new_code = np.full(len(moved.names) + 1, -1, dtype=np.int32)
-    new_code[kept] = np.arange(len(kept))
-    return Domains(new_code[moved.codes], [moved.names[i] for i in kept], [moved.colors[i] for i in kept])
+    return replace(
+        domains, codes=np.where(spots, -1 if name is None else domains.code_of(name), domains.codes)
+    ).pruned()
 
 
 def split(domains: Domains, name: str, parts: np.ndarray) -> Domains:
@@ -59,19 +60,25 @@ def split(domains: Domains, name: str, parts: np.ndarray) -> Domains:
 
 
 @dataclass(frozen=True)
-class _State:
-    domains: Domains | None
-    model_labels: pd.Series | None
-    excluded: pd.Series | None
+class _Step:
+    action: str
+    fields: Fields
+    revision: int
 
 
 class History:
-    """Edits one labelling. The model's own labels move to `obs[key + "_model"]` at the first edit."""
+    """Edits one labelling, and takes back edits, runs and re-cuts.
+
+    The model's own labels move to `obs[key + "_model"]` at the first edit.
+    """
 
     def __init__(self, adata: AnnData, key: str = keys.ADEPT) -> None:
         self._adata, self._keys = adata, RunKeys(key)
-        self._done: list[_State] = []
-        self._undone: list[_State] = []
+        self._done: list[_Step] = []
+        self._undone: list[_Step] = []
+        self._revisions = count(1)
+        self.revision = 0
+        """New after each step. Undoing a step brings back the one before."""
 
     @property
     def can_undo(self) -> bool:
@@ -81,49 +88,69 @@ class History:
     def can_redo(self) -> bool:
         return bool(self._undone)
 
-    def apply(self, domains: Domains) -> None:
-        self._remember()
-        self._write(domains)
+    @property
+    def next_actions(self) -> tuple[str, str]:
+        """What `undo` and `redo` would take back and repeat."""
+        return self._done[-1].action if self._done else "", self._undone[-1].action if self._undone else ""
+
+    def apply(self, domains: Domains, action: str = "edit") -> None:
+        """Write edited domains."""
+        with self.step(action):
+            self._write(domains.without(excluded_spots(self._adata)))
 
     def set_excluded(self, excluded: np.ndarray) -> None:
         """Excluded spots lose their domain, and are left out of later runs."""
-        before = self._state().domains
         if excluded.all():
             raise InputError("That would exclude every spot: select fewer.")
-        self._remember()
-        self._adata.obs[keys.EXCLUDED] = excluded
-        if before is not None and (before.codes[excluded] >= 0).any():
-            self._write(reassign(before, excluded, None))
+        with self.step("exclusion"):
+            self._adata.obs[keys.EXCLUDED] = excluded.copy()
+            self._unlabel_excluded()
+
+    def make_current(self, column: str) -> str | None:
+        """Put an earlier run or an annotation in place of the labels, and return the column that keeps those."""
+        with self.step("change of labels"):
+            kept_as = make_current(self._adata, column, self._keys.name)
+            self._unlabel_excluded()
+        return kept_as
+
+    @contextmanager
+    def step(self, action: str) -> Iterator[None]:
+        """Whatever the `with` block does to the runs and the exclusions is one step, or is taken back if it fails."""
+        before = self._now(action)
+        try:
+            yield
+        except BaseException:
+            self._go_to(before)
+            raise
+        self._done, self._undone = [*self._done[1 - _UNDO_STEPS :], before], []
+        self.revision = next(self._revisions)
 
     def undo(self) -> None:
-        self._step(self._done, self._undone)
+        self._move(self._done, self._undone)
 
     def redo(self) -> None:
-        self._step(self._undone, self._done)
+        self._move(self._undone, self._done)
 
     def _write(self, domains: Domains) -> None:
-        if not is_edited(self._adata, self._keys.name):
-            self._adata.obs[self._keys.model_labels] = self._adata.obs[self._keys.name].copy()
-        domains.write(self._adata, self._keys.name)
+        adata, names = self._adata, self._keys
+        if names.model_labels not in adata.obs:
+            (written_domains(adata, names.name) or Domains.read(adata, names.name)).write(adata, names.model_labels)
+        domains.write(adata, names.name)
 
-    def _remember(self) -> None:
-        self._done, self._undone = [*self._done[1 - _UNDO_STEPS :], self._state()], []
+    def _unlabel_excluded(self) -> None:
+        if self._keys.name in self._adata.obs:
+            domains = Domains.read(self._adata, self._keys.name)
+            if (included := domains.without(excluded_spots(self._adata))) is not domains:
+                self._write(included)
 
-    def _state(self) -> _State:
-        obs = self._adata.obs
-        domains = Domains.read(self._adata, self._keys.name) if self._keys.name in obs else None
-        model_labels, excluded = (obs[n].copy() if n in obs else None for n in (self._keys.model_labels, keys.EXCLUDED))
-        return _State(domains, model_labels, excluded)
+    def _now(self, action: str) -> _Step:
+        return _Step(action, take(self._adata, run_fields(self._adata, self._keys.name)), self.revision)
 
-    def _step(self, source: list[_State], destination: list[_State]) -> None:
-        if not source:
-            return
-        destination.append(self._state())
-        state = source.pop()
-        if state.domains is not None:
-            state.domains.write(self._adata, self._keys.name)
-        for name, column in (self._keys.model_labels, state.model_labels), (keys.EXCLUDED, state.excluded):
-            if column is not None:
-                self._adata.obs[name] = column
-            elif name in self._adata.obs:
-                del self._adata.obs[name]
+    def _go_to(self, step: _Step) -> None:
+        put(self._adata, step.fields, run_fields(self._adata, self._keys.name))
+        self.revision = step.revision
+
+    def _move(self, source: list[_Step], destination: list[_Step]) -> None:
+        if source:
+            destination.append(self._now(source[-1].action))
+            self._go_to(source.pop())

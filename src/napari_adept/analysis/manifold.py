@@ -12,9 +12,9 @@ from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 
 from napari_adept.data import keys
-from napari_adept.data.domains import Domains, run_record
 from napari_adept.data.expression import Expression
-from napari_adept.data.keys import RunKeys
+from napari_adept.data.run import Fit, Run
+from napari_adept.errors import InputError
 from napari_adept.numerics.contingency import cross_counts
 from napari_adept.numerics.tensors import principal_components, truncated_svd
 from napari_adept.progress import Progress, Steps, drain
@@ -35,7 +35,7 @@ def umap(adata: AnnData, *, key: str = keys.ADEPT) -> np.ndarray:
         adata: The result of `cluster`.
         key: The run's `key_added`.
     """
-    return drain(run_umap(adata, key))
+    return drain(run_umap(Fit.read(adata, key)))
 
 
 def paga(adata: AnnData, *, key: str = keys.ADEPT) -> pd.DataFrame:
@@ -45,10 +45,16 @@ def paga(adata: AnnData, *, key: str = keys.ADEPT) -> pd.DataFrame:
         adata: The result of `cluster`.
         key: The run's `key_added`.
     """
-    domains, (embedding, clustered) = Domains.read(adata, key), _embedding(adata, key)
-    spots = np.flatnonzero(clustered & (domains.codes >= 0))
+    return run_paga(Run.read_fitted(adata, key))
+
+
+def run_paga(run: Run) -> pd.DataFrame:
+    domains, fit = run.require_domains(), run.require_fit()
+    spots = np.flatnonzero(fit.clustered & (domains.codes >= 0))
+    if len(spots) < 2:
+        raise InputError("PAGA needs labelled spots that were in the run: run ADEPT again.")
     spots = spots[_landmarks(len(spots))]
-    connectivity = paga_connectivity(_nearest(embedding[spots])[1], domains.codes[spots], len(domains.names))
+    connectivity = paga_connectivity(_nearest(fit.embedding[spots])[1], domains.codes[spots], len(domains.names))
     return pd.DataFrame(connectivity, index=domains.names, columns=domains.names)
 
 
@@ -63,10 +69,8 @@ def paga_connectivity(neighbours: np.ndarray, codes: np.ndarray, n_domains: int)
     return connectivity
 
 
-def run_umap(adata: AnnData, key: str) -> Steps[np.ndarray]:
-    if RunKeys(key).umap in adata.obsm:
-        return np.asarray(adata.obsm[RunKeys(key).umap])
-    return (yield from umap_of_rows(*_embedding(adata, key)))
+def run_umap(fit: Fit) -> Steps[np.ndarray]:
+    return (yield from umap_of_rows(fit.embedding, fit.clustered)) if fit.umap is None else fit.umap
 
 
 def expression_umap(expression: Expression) -> Steps[np.ndarray]:
@@ -103,12 +107,6 @@ def umap_of_rows(features: np.ndarray, usable: np.ndarray) -> Steps[np.ndarray]:
         weights = (distances + 1e-3) ** -8.0
         layout[chunk] = (layout[landmarks[nearest]] * (weights / weights.sum(1, keepdims=True))[..., None]).sum(1)
     return layout
-
-
-def _embedding(adata: AnnData, key: str) -> tuple[np.ndarray, np.ndarray]:
-    run_record(adata, key)
-    names = RunKeys(key)
-    return np.asarray(adata.obsm[names.embedding], np.float32), adata.obsm[names.rounds]["final"].to_numpy() >= 0
 
 
 def _landmarks(n_rows: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.special import ndtr
 
 from napari_adept.data import keys
-from napari_adept.data.domains import Domains
+from napari_adept.data.domains import Domains, included_labels
 from napari_adept.data.expression import Expression
 from napari_adept.errors import InputError
 from napari_adept.numerics.ranks import mann_whitney
@@ -32,7 +32,7 @@ def markers(
         versus: Compare `domain` with this one alone.
         key: The `obs` column of labels.
     """
-    return drain(find_markers(Expression(adata), Domains.read(adata, key), domain, versus))
+    return drain(find_markers(Expression(adata), included_labels(adata, key), domain, versus))
 
 
 def find_markers(

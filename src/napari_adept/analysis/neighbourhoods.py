@@ -7,9 +7,8 @@ from anndata import AnnData
 from scipy import sparse
 
 from napari_adept.data import keys
-from napari_adept.data.domains import Domains
-from napari_adept.data.expression import Expression
-from napari_adept.data.space import coordinates, find_sample_key, sections
+from napari_adept.data.run import Run
+from napari_adept.data.sample import Sample
 from napari_adept.errors import InputError
 from napari_adept.numerics.geometry import neighbour_graph
 
@@ -25,8 +24,12 @@ def neighbourhood_enrichment(adata: AnnData, *, key: str = keys.ADEPT) -> pd.Dat
         adata: Clustered data.
         key: The `obs` column of labels.
     """
-    domains = Domains.read(adata, key)
-    spots, graph = _graph(adata, domains.codes >= 0)
+    return enrichment_of(Run.read(adata, key))
+
+
+def enrichment_of(run: Run) -> pd.DataFrame:
+    domains = run.require_domains()
+    spots, graph = _graph(run.sample, domains.codes >= 0)
     labels = domains.labels[spots].remove_unused_categories()
     if len(labels.categories) < 2:
         raise InputError("Neighbourhoods need two or more domains: undo the merge, or run ADEPT again.")
@@ -44,13 +47,20 @@ def neighbourhood_enrichment(adata: AnnData, *, key: str = keys.ADEPT) -> pd.Dat
 def spatially_variable_genes(adata: AnnData) -> pd.DataFrame:
     """Moran's I of the most detected genes (5,000 at most), on log-normalised counts, highest first.
 
+    Excluded spots are left out.
+
     Args:
         adata: Counts with spatial coordinates.
     """
-    expression = Expression(adata)
-    spots, graph = _graph(adata, expression.depth > 0)
-    n_tested = min(_MOST_GENES, _TESTED_ENTRIES // len(spots), np.count_nonzero(expression.gene_totals))
+    return morans_i(Sample.read(adata))
+
+
+def morans_i(sample: Sample) -> pd.DataFrame:
+    expression = sample.expression.of_spots(~sample.excluded)
+    spots, graph = _graph(sample, (sample.expression.depth > 0) & ~sample.excluded)
+    n_tested = min(_MOST_GENES, _TESTED_ENTRIES // max(1, len(spots)), np.count_nonzero(expression.gene_totals))
     genes = np.sort(np.argsort(-expression.gene_totals)[:n_tested])
+    spots = np.cumsum(~sample.excluded)[spots] - 1
     logged = expression.log_normalise(expression.sparse_columns(genes)[spots], spots)
     small = AnnData(
         sparse.csr_matrix(logged),
@@ -62,8 +72,8 @@ def spatially_variable_genes(adata: AnnData) -> pd.DataFrame:
     return pd.DataFrame(table).reset_index(drop=True)
 
 
-def _graph(adata: AnnData, wanted: np.ndarray) -> tuple[np.ndarray, sparse.csr_matrix]:
-    xy = coordinates(adata)
+def _graph(sample: Sample, wanted: np.ndarray) -> tuple[np.ndarray, sparse.csr_matrix]:
+    xy = sample.coordinates
     spots = np.flatnonzero(wanted & np.isfinite(xy).all(axis=1))
-    section_codes = sections(adata, find_sample_key(adata)).codes[spots]
+    section_codes = sample.sections.codes[spots]
     return spots, sparse.csr_matrix(neighbour_graph(xy[spots], section_codes, 6), dtype=np.float64)

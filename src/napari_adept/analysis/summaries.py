@@ -5,9 +5,8 @@ import pandas as pd
 from anndata import AnnData
 
 from napari_adept.data import keys
-from napari_adept.data.domains import Domains
 from napari_adept.data.expression import Expression
-from napari_adept.data.space import find_sample_key, sections
+from napari_adept.data.run import Run
 from napari_adept.errors import InputError
 from napari_adept.numerics.ranks import one_hot
 
@@ -18,11 +17,14 @@ def quality(adata: AnnData) -> pd.DataFrame:
     Args:
         adata: Counts.
     """
-    expression = Expression(adata)
+    return quality_of(Expression(adata)).set_axis(adata.obs_names)
+
+
+def quality_of(expression: Expression) -> pd.DataFrame:
     table = {"counts": expression.depth, "genes": expression.genes_per_spot()}
     if len(mitochondrial := np.flatnonzero(expression.genes.str.match("mt-", case=False))):
         table["mitochondrial share"] = expression.columns(mitochondrial).sum(axis=1) / expression.depth.clip(min=1e-9)
-    return pd.DataFrame(table, index=adata.obs_names)
+    return pd.DataFrame(table)
 
 
 def composition(adata: AnnData, *, key: str = keys.ADEPT) -> pd.DataFrame:
@@ -32,7 +34,11 @@ def composition(adata: AnnData, *, key: str = keys.ADEPT) -> pd.DataFrame:
         adata: Clustered data.
         key: The `obs` column of labels.
     """
-    return _groups(adata, key)[1]
+    return composition_of(Run.read(adata, key))
+
+
+def composition_of(run: Run) -> pd.DataFrame:
+    return _groups(run)[1]
 
 
 def pseudobulk(adata: AnnData, *, key: str = keys.ADEPT) -> pd.DataFrame:
@@ -42,18 +48,22 @@ def pseudobulk(adata: AnnData, *, key: str = keys.ADEPT) -> pd.DataFrame:
         adata: Clustered counts.
         key: The `obs` column of labels.
     """
-    expression, (codes, table) = Expression(adata), _groups(adata, key)
+    return pseudobulk_of(Run.read(adata, key))
+
+
+def pseudobulk_of(run: Run) -> pd.DataFrame:
+    expression, (codes, table) = run.sample.expression, _groups(run)
     if not expression.is_counts:
         raise InputError("Summed counts need raw counts, and none were found in X, a layer or raw.")
     members = one_hot(codes, len(table)).astype(np.float64)
-    blocks = np.array_split(np.arange(adata.n_obs), 1 + expression.n_values // 10_000_000)
+    blocks = np.array_split(np.arange(len(codes)), 1 + expression.n_values // 10_000_000)
     sums = sum((members[:, rows] @ expression.rows(rows)).toarray() for rows in blocks)
     whole = pd.DataFrame(np.transpose(sums).astype(np.int64), index=expression.genes, columns=table["id"])
     return whole.loc[:, table["spots"].to_numpy() > 0]
 
 
-def _groups(adata: AnnData, key: str) -> tuple[np.ndarray, pd.DataFrame]:
-    domains, grouping = Domains.read(adata, key), sections(adata, find_sample_key(adata))
+def _groups(run: Run) -> tuple[np.ndarray, pd.DataFrame]:
+    domains, grouping = run.require_domains(), run.sample.sections
     codes = np.where(domains.codes >= 0, grouping.codes.astype(np.int64) * len(domains.names) + domains.codes, -1)
     table = pd.MultiIndex.from_product([grouping.categories, domains.names], names=["sample", "domain"]).to_frame(
         index=False

@@ -1,22 +1,24 @@
 """Run tasks in parallel, skip what is finished, and list how each went."""
 
 import os
-from collections.abc import Iterator, Sequence
+import signal
+from collections.abc import Generator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
-from dataclasses import asdict
+from contextlib import closing, suppress
+from dataclasses import replace
 from multiprocessing import get_context
+from multiprocessing.connection import Connection
 from pathlib import Path
+from threading import Thread
 
-import pandas as pd
-
-from napari_adept.batch.task import FAILED, Outcome, Task, run_task
+from napari_adept.batch.summary import Summary
+from napari_adept.batch.task import DONE, FAILED, Outcome, Task, run_task
 from napari_adept.errors import InputError
 from napari_adept.io.files import file_names
-from napari_adept.io.tables import write_table
+from napari_adept.io.replacing import is_saved_result
 from napari_adept.progress import Progress, Steps
 
-SUMMARY = "summary.csv"
 _WORKER_DIED = Outcome(FAILED, message="Its worker stopped, perhaps out of memory: run it again with --jobs 1.")
 _GENERIC_NAMES = ("outs", "filtered_feature_bc_matrix", "cell_feature_matrix")
 _MOST_DEFAULT_JOBS = 4
@@ -42,56 +44,55 @@ def output_paths(inputs: Sequence[Path], folder: Path) -> list[Path]:
     return [folder / f"{name}.h5ad" for name in file_names(names)]
 
 
-def run_batch(tasks: Sequence[Task], folder: Path, jobs: int | None, scheduler: str | None) -> Steps[pd.DataFrame]:
+def run_batch(tasks: Sequence[Task], summary: Summary, jobs: int | None, scheduler: str | None) -> Steps[None]:
     given = {path.resolve() for task in tasks for path in task.inputs}
-    if clashing := [task.output for task in tasks if task.output.resolve() in given]:
-        raise InputError(f"{clashing[0].name} is an input, which is never overwritten: choose another folder.")
-    outcomes = {task: task.finished_outcome() for task in tasks}
-    waiting = [task for task, outcome in outcomes.items() if outcome is None]
-
-    def summarise() -> pd.DataFrame:
-        rows = [
-            {
-                "sample": task.output.stem,
-                "input": str(task.inputs[0]),
-                **asdict(outcome or Outcome("waiting")),
-            }
-            for task, outcome in outcomes.items()
-        ]
-        table = pd.DataFrame(rows).astype({"spots": "Int64", "domains": "Int64"})
-        write_table(table, folder / SUMMARY)
-        return table
-
-    table = summarise()
-    yield Progress("Clustering samples", 0, len(waiting) or 1)
-    if waiting:
-        finishing = _on_dask(waiting, scheduler) if scheduler else _on_this_machine(waiting, jobs)
-        for done, (task, outcome) in enumerate(finishing, start=1):
-            outcomes[task] = outcome
-            table = summarise()
-            yield Progress(f"{done} of {len(waiting)} samples", done, len(waiting))
-    return table
+    for task in tasks:
+        if task.output.resolve() in given and not is_saved_result(task.output):
+            raise InputError(f"{task.output.name} is an input, which is never overwritten: choose another folder.")
+    summary.update({task: task.finished_outcome() for task in tasks})
+    if not (waiting := summary.unfinished):
+        return
+    yield Progress("Clustering samples", 0, len(waiting))
+    try:
+        with closing(_on_dask(waiting, scheduler) if scheduler else _on_this_machine(waiting, jobs)) as finishing:
+            for done, (task, outcome) in enumerate(finishing, start=1):
+                summary.update({task: outcome})
+                yield Progress(f"{done} of {len(waiting)} samples", done, len(waiting))
+    finally:  # a worker may have saved its result just before an interruption
+        late = {task: saved for task in summary.unfinished if (saved := task.finished_outcome())}
+        summary.update({task: replace(saved, status=DONE, message="") for task, saved in late.items()})
 
 
-def _on_this_machine(tasks: Sequence[Task], jobs: int | None) -> Iterator[tuple[Task, Outcome]]:
-    cores = os.cpu_count() or 1
+def _die_with_parent(parent_is_done: Connection) -> None:
+    """The pipe closes when the command is interrupted, and also when it is killed."""
+
+    def wait() -> None:
+        with suppress(EOFError, OSError):
+            parent_is_done.recv()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    Thread(target=wait, daemon=True).start()
+
+
+def _on_this_machine(tasks: Sequence[Task], jobs: int | None) -> Generator[tuple[Task, Outcome], None, None]:
+    cores, context = os.cpu_count() or 1, get_context("spawn")
     jobs, interrupted = min(jobs or min(cores, _MOST_DEFAULT_JOBS), len(tasks)), []
-    with ProcessPoolExecutor(jobs, get_context("spawn")) as pool:
+    their_end, our_end = context.Pipe(duplex=False)
+    with their_end, ProcessPoolExecutor(jobs, context, _die_with_parent, (their_end,)) as pool, our_end:
         futures = {pool.submit(run_task, task, max(1, cores // jobs)): task for task in tasks}
-        try:
-            for future in as_completed(futures):
-                if isinstance(future.exception(), BrokenProcessPool):
-                    interrupted.append(futures[future])
-                else:
-                    yield futures[future], future.result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+        for future in as_completed(futures):
+            if isinstance(future.exception(), BrokenProcessPool):
+                interrupted.append(futures[future])
+            else:
+                yield futures[future], future.result()
+        pool.shutdown()
     # One dying process takes the whole pool with it, so give each task that was cut off a pool of its own.
     for task in interrupted:
         yield from [(task, _WORKER_DIED)] if len(tasks) == 1 else _on_this_machine([task], 1)
 
 
-def _on_dask(tasks: Sequence[Task], scheduler: str) -> Iterator[tuple[Task, Outcome]]:
+def _on_dask(tasks: Sequence[Task], scheduler: str) -> Generator[tuple[Task, Outcome], None, None]:
     try:
         import distributed
     except ImportError:

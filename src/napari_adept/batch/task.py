@@ -11,15 +11,19 @@ from pathlib import Path
 
 import h5py
 
+from napari_adept.adept.spots import Features
 from napari_adept.data import keys
 from napari_adept.data.keys import RunKeys
-from napari_adept.errors import InputError, explain
-from napari_adept.io.h5ad import check_destination, save
+from napari_adept.data.limits import ignore_memory
+from napari_adept.data.sample import Sample
+from napari_adept.errors import explain
+from napari_adept.io.h5ad import save
 from napari_adept.io.read import ReadOptions, read_steps
+from napari_adept.io.replacing import check_destination, check_nothing_is_lost
 from napari_adept.parameters.adept import AdeptParameters
 from napari_adept.progress import Progress, Steps, drain, part
 
-DONE, SKIPPED, FAILED = "done", "skipped", "failed"
+DONE, SKIPPED, FAILED, UNFINISHED = "done", "skipped", "failed", "unfinished"
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,7 @@ class Task:
     params: AdeptParameters
     options: ReadOptions
     use_rep: str | None = None
+    ignores_memory: bool = False
 
     def fingerprint(self) -> str:
         """Of the parameters, the release, and the name, size and time of every input file."""
@@ -73,26 +78,22 @@ class Task:
 
     def steps(self) -> Steps[Outcome]:
         start = time.perf_counter()
-        check_destination(self.output, list(self.inputs))
-        check_no_edits(self.output)
+        check_destination(self.output, self.inputs)
         fingerprint = self.fingerprint()
         adata = yield from part(read_steps(self.inputs, self.options), 0, 0.1)
+        check_nothing_is_lost(self.output, adata, adding=RunKeys().fields)
         yield Progress("Loading", 0.1)
         from napari_adept.adept.pipeline import run_adept
 
-        result = yield from part(run_adept(adata, self.params, use_rep=self.use_rep), 0.2, 0.95)
+        result = yield from part(
+            run_adept(Sample.read(adata), self.params, Features.read(adata, self.use_rep)), 0.2, 0.95
+        )
+        result.record["fingerprint"] = fingerprint
         result.store(adata)
-        adata.uns[keys.ADEPT]["fingerprint"] = fingerprint
         yield Progress("Saving", 0.95)
         save(adata, self.output)
         seconds = round(time.perf_counter() - start, 1)
         return Outcome(DONE, adata.n_obs, len(result.domains.names), seconds, " ".join(result.record["notes"]))
-
-
-def check_no_edits(output: Path) -> None:
-    with suppress(OSError), h5py.File(output) as file:
-        if any(name.startswith(keys.ADEPT) and name.endswith("_model") for name in file.get("obs", [])):
-            raise InputError(f"{output.name} holds domains edited by hand: move it, or choose another output.")
 
 
 def run_task(task: Task, threads: int | None = None) -> Outcome:
@@ -102,6 +103,7 @@ def run_task(task: Task, threads: int | None = None) -> Outcome:
             import torch
 
             torch.set_num_threads(threads)
-        return drain(task.steps())
+        with ignore_memory(task.ignores_memory):
+            return drain(task.steps())
     except Exception as error:
         return Outcome(FAILED, message=explain(error))

@@ -2,19 +2,16 @@
 
 from collections.abc import Sequence
 from colorsys import hsv_to_rgb
-from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from napari_adept.data.keys import EXCLUDED, RunKeys
-from napari_adept.data.source import saved_record
 from napari_adept.errors import InputError
-from napari_adept.numerics.contingency import best_matches
+from napari_adept.numerics.contingency import best_matches, cross_counts
 
 # The first six are from Okabe and Ito's colour-blind-safe set. None is the pink or purple of H&E.
 _PALETTE = (
@@ -56,7 +53,7 @@ class Domains:
         return cls(labels.codes.astype(np.int32), names, colors if len(colors) == len(names) else palette(len(names)))
 
     def write(self, adata: AnnData, column: str) -> None:
-        adata.obs[column] = self.labels
+        adata.obs[column] = self.labels.copy()
         adata.uns[RunKeys(column).colors] = np.array(self.colors, dtype=object)
 
     @property
@@ -66,6 +63,30 @@ class Domains:
     @property
     def sizes(self) -> np.ndarray:
         return np.bincount(self.codes[self.codes >= 0], minlength=len(self.names))
+
+    @property
+    def own_names(self) -> list[str]:
+        """The names that a person chose. Numbers count only where they were put out of order."""
+        numbers = [int(name) for name in self.names if name.isdecimal()]
+        return [name for name in self.names if not name.isdecimal()] if numbers == sorted(numbers) else self.names
+
+    def is_like(self, other: "Domains") -> bool:
+        """Whether every spot has the same name and colour in both."""
+        theirs = {look: code for code, look in enumerate(zip(other.names, other.colors))}
+        translated = [theirs.get(look, -2) for look in zip(self.names, self.colors)]
+        return np.array_equal(np.array([*translated, -1])[self.codes], other.codes)
+
+    def pruned(self) -> "Domains":
+        """Without the domains that have no spots."""
+        kept = np.flatnonzero(self.sizes)
+        new_code = np.full(len(self.names) + 1, -1, dtype=np.int32)
+        new_code[kept] = np.arange(len(kept))
+        return Domains(new_code[self.codes], [self.names[i] for i in kept], [self.colors[i] for i in kept])
+
+    def without(self, spots: np.ndarray) -> "Domains":
+        if (self.codes[spots] < 0).all():
+            return self
+        return replace(self, codes=np.where(spots, -1, self.codes)).pruned()
 
     def code_of(self, name: str) -> int:
         if str(name) not in self.names:
@@ -84,35 +105,28 @@ def renumber_like(codes: np.ndarray, reference: Domains) -> Domains:
     return Domains.numbered(new_code[codes], colors)
 
 
-def run_record(adata: AnnData, key: str) -> dict[str, Any]:
-    record = saved_record(adata, key)
-    if record is None or key not in adata.obs or RunKeys(key).embedding not in adata.obsm:
-        raise InputError(f"The data holds no ADEPT result called {key!r}: run ADEPT first.")
-    return record
-
-
-def has_run(adata: AnnData, key: str) -> bool:
-    return saved_record(adata, key) is not None and key in adata.obs and RunKeys(key).embedding in adata.obsm
+def named_like(codes: np.ndarray, reference: Domains) -> Domains:
+    """As `renumber_like`, and the names that the user gave follow their regions too."""
+    domains = renumber_like(codes, reference)
+    overlap, own_names = cross_counts(domains.codes, reference.codes), reference.own_names
+    followed = {
+        code: reference.names[match]
+        for code, match in enumerate(best_matches(domains.codes, reference.codes))
+        # A spare colour may go to a domain that barely touches its region, but a name would then be false.
+        if match >= 0 and reference.names[match] in own_names and 2 * overlap[code, match] >= overlap[code].max()
+    }
+    taken = set(followed.values())
+    spare = (name for number in count(len(domains.names) + 1) if (name := str(number)) not in taken)
+    names = [followed.get(code) or (next(spare) if name in taken else name) for code, name in enumerate(domains.names)]
+    return replace(domains, names=names)
 
 
 def excluded_spots(adata: AnnData) -> np.ndarray:
-    return adata.obs[EXCLUDED].eq(True).to_numpy() if EXCLUDED in adata.obs else np.zeros(adata.n_obs, bool)
+    if EXCLUDED not in adata.obs:
+        return np.zeros(adata.n_obs, bool)
+    return adata.obs[EXCLUDED].eq(True).to_numpy(bool, na_value=False)
 
 
-def is_edited(adata: AnnData, key: str) -> bool:
-    return RunKeys(key).model_labels in adata.obs
-
-
-def keep_as_earlier_run(adata: AnnData, key: str) -> str:
-    """Copy the labels under `key`, edits included, to a new name, which is returned."""
-    old = RunKeys(key)
-    new = RunKeys(next(name for number in count(1) if (name := f"{key}_run{number}") not in adata.obs))
-    adata.obs[new.name] = adata.obs[key].copy()
-    if is_edited(adata, key):
-        adata.obs[new.model_labels] = adata.obs.pop(old.model_labels)
-    if old.confidence in adata.obs:
-        adata.obs[new.confidence] = adata.obs[old.confidence].copy()
-    for before, after in (old.name, new.name), (old.colors, new.colors):
-        if before in adata.uns:
-            adata.uns[after] = deepcopy(adata.uns[before])
-    return new.name
+def included_labels(adata: AnnData, column: str) -> Domains:
+    """For an analysis that needs nothing else of a run."""
+    return Domains.read(adata, column).without(excluded_spots(adata))

@@ -1,6 +1,7 @@
 """Find the counts in an AnnData, and read them without ever changing them."""
 
 from collections.abc import Sequence
+from copy import copy
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
@@ -32,8 +33,9 @@ class Expression:
         if adata.n_obs == 0 or adata.n_vars == 0:
             raise InputError("The data holds no spots or no genes: check that the whole file was saved.")
         candidates = _matrices(adata)
-        remembered = source(adata).get("counts")
-        self.name = counts or (remembered if remembered in candidates else _choose(candidates))
+        facts = source(adata)
+        asked_for = facts.get("counts")
+        self.name = counts or (asked_for if asked_for in candidates else _choose(candidates, facts.get("matrix", "")))
         if self.name not in candidates:
             raise ChoiceNeeded(f"There is no matrix called {self.name!r}.", "counts", list(candidates))
         matrix = candidates[self.name]
@@ -44,6 +46,19 @@ class Expression:
         self.genes: pd.Index = make_index_unique(var.index[is_gene].astype(str))
         self.is_counts = _looks_like_counts(matrix)
         self.is_logged = not self.is_counts and _some_values(matrix).max(initial=0) <= _LARGEST_LOGGED_VALUE
+        has_lost_genes = facts.get("depth_of") == self.description and len(self.genes) < facts["n_genes"]
+        recorded = adata.obs.get(keys.DEPTH) if has_lost_genes else None
+        self._recorded_depth = None if recorded is None else recorded.to_numpy(np.float64, copy=True)
+
+    def of_spots(self, spots: np.ndarray, keep_depth: bool = True) -> "Expression":
+        """The marked spots as a matrix of their own. Without `keep_depth`, a spot's depth is its total."""
+        if spots.all() and (keep_depth or self.depth is self.totals):
+            return self
+        chosen = copy(self)
+        for name in ("n_values", "totals", "depth", "gene_totals", "size_factors"):
+            vars(chosen).pop(name, None)
+        chosen._matrix, chosen._recorded_depth = self._matrix[spots], self.depth[spots] if keep_depth else None
+        return chosen
 
     @property
     def description(self) -> str:
@@ -76,7 +91,12 @@ class Expression:
 
     @cached_property
     def depth(self) -> np.ndarray:
-        """Each spot's total."""
+        """How deeply each spot was sequenced: its total, counting any genes that were dropped after reading."""
+        recorded = self._recorded_depth
+        return recorded if recorded is not None and (recorded >= 0.9999 * self.totals).all() else self.totals
+
+    @cached_property
+    def totals(self) -> np.ndarray:
         dtype = np.result_type(self._matrix.dtype, np.float32)
         if sparse.issparse(self._matrix) and self._matrix.dtype.itemsize >= 4:
             dtype = self._matrix.dtype  # scipy would copy every value to convert it
@@ -101,10 +121,10 @@ class Expression:
         """A float32 copy of the rows at the sorted positions `spots`, without stored zeros."""
         everything = spots is None or len(spots) == self._matrix.shape[0]
         chosen = self._matrix if everything else self._matrix[spots]
-        copy = sparse.csr_array(chosen, dtype=np.float32, copy=everything)
-        copy.sum_duplicates()
-        copy.eliminate_zeros()
-        return copy
+        rows = sparse.csr_array(chosen, dtype=np.float32, copy=everything)
+        rows.sum_duplicates()
+        rows.eliminate_zeros()
+        return rows
 
     def log_normalise(self, rows: sparse.csr_array, spots: np.ndarray, target_depth: float = 0) -> sparse.csr_array:
         """Scale `rows`, which belong to `spots`, to one depth (by default the median) and log, in place."""
@@ -160,11 +180,11 @@ def _matrices(adata: AnnData) -> dict[str, Any]:
     return {name: m if sparse.issparse(m) else np.asarray(m) for name, m in found.items() if m is not None}
 
 
-def _choose(candidates: dict[str, Any]) -> str:
+def _choose(candidates: dict[str, Any], settled: str) -> str:
     if not candidates:
         raise InputError("The data holds no expression matrix: put the counts in X.")
     with_counts = [name for name, matrix in candidates.items() if _looks_like_counts(matrix)]
-    for usual in ("x", *_USUAL_COUNT_LAYERS):
+    for usual in ("x", settled.lower(), *_USUAL_COUNT_LAYERS):
         for name in with_counts:
             if name.lower() == usual:
                 return name

@@ -73,9 +73,9 @@ def library(adata: AnnData, section: str) -> Mapping[str, Any]:
 
 def update_library(adata: AnnData, section: str, **parts: Mapping[str, Any]) -> None:
     """Add to a section's `images`, `scalefactors` or `metadata`."""
-    entry = adata.uns.setdefault(keys.SPATIAL, {}).setdefault(library_name(adata, section) or section, {})
-    for name, additions in parts.items():
-        entry[name] = {**entry.get(name, {}), **additions}
+    entry = library(adata, section)
+    entry = {**entry, **{name: {**entry.get(name, {}), **additions} for name, additions in parts.items()}}
+    adata.uns[keys.SPATIAL] = {**adata.uns.get(keys.SPATIAL, {}), library_name(adata, section) or section: entry}
 
 
 def alignment_of(entry: Mapping[str, Any]) -> Alignment:

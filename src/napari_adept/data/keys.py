@@ -1,8 +1,12 @@
 """Every name under which something is stored in an AnnData."""
 
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
-FORMAT_VERSION = 1
+Field: TypeAlias = tuple[Literal["obs", "obsm", "uns", "layers"], str]
+"""Where something is stored: an attribute of the AnnData, and a name in it."""
+
+FORMAT_VERSION = 2
 
 SPATIAL = "spatial"
 ADEPT = "adept"
@@ -13,8 +17,13 @@ UMAP = "X_umap"
 SAMPLE = "sample"
 BARCODE = "original_barcode"
 EXCLUDED = "adept_excluded"
+DEPTH = "adept_depth"
 SOURCE = "napari_adept"
-"""In `uns`: where the data came from, what was left out, and how it is displayed."""
+"""In `uns`: where the data came from, the facts that were settled on reading, and the gene on view."""
+
+EXCLUSIONS: Field = ("obs", EXCLUDED)
+SAE_MODEL: tuple[Field, ...] = (("obsm", SAE_EMBEDDING), ("obsm", SAE_CELLS), ("uns", SAE_IMPUTE))
+SAE_LAYER: Field = ("layers", SAE_IMPUTE)
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,11 @@ class RunKeys:
         return f"{self.name}_colors"
 
     @property
+    def origin(self) -> str:
+        """Names the column that the labels were taken from, where they are not the run's own."""
+        return f"{self.name}_origin"
+
+    @property
     def embedding(self) -> str:
         return f"X_{self.name}"
 
@@ -46,3 +60,26 @@ class RunKeys:
     @property
     def rounds(self) -> str:
         return f"{self.name}_rounds"
+
+    @property
+    def written(self) -> str:
+        """Per spot, which run it was in, and the label that the run or the last re-cut wrote."""
+        return f"{self.name}_written"
+
+    @property
+    def label_fields(self) -> tuple[Field, ...]:
+        return ("obs", self.name), ("uns", self.colors)
+
+    @property
+    def fields(self) -> tuple[Field, ...]:
+        return (
+            *self.label_fields,
+            *RunKeys(self.model_labels).label_fields,
+            ("obs", self.confidence),
+            ("uns", self.origin),
+            ("uns", self.name),
+            *(("obsm", name) for name in (self.embedding, self.rounds, self.written, self.umap)),
+        )
+
+    def earlier(self, number: int) -> "RunKeys":
+        return RunKeys(f"{self.name}_run{number}")

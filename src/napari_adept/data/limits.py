@@ -1,14 +1,17 @@
 """Refuse, before it starts, a job that cannot finish."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 import psutil
 
-from napari_adept.errors import InputError
+from napari_adept.errors import InputError, NotEnoughMemory
 
 MAX_SPOTS = 5_000_000
 SMALLER_INPUT = "open coarser bins, or keep one region with Explore > Edit"
+_memory_is_ignored = ContextVar("memory_is_ignored", default=False)
 
 
 def available_memory() -> int:
@@ -30,9 +33,23 @@ def check_spots(n_spots: int) -> None:
         raise InputError(f"{n_spots:,} spots is over the limit of {MAX_SPOTS:,}: {SMALLER_INPUT}.")
 
 
+@contextmanager
+def ignore_memory(ignore: bool = True) -> Iterator[None]:
+    """Within this `with` block, nothing is refused for the memory that it is estimated to need.
+
+    Args:
+        ignore: False leaves the estimates in force.
+    """
+    token = _memory_is_ignored.set(ignore)
+    try:
+        yield
+    finally:
+        _memory_is_ignored.reset(token)
+
+
 def check_memory(n_bytes: float, advice: str = SMALLER_INPUT) -> None:
     free = available_memory()
-    if n_bytes > free:
-        raise InputError(
-            f"This needs about {n_bytes / 1e9:.1f} GB of memory and {free / 1e9:.1f} GB is free: {advice}."
+    if n_bytes > free and not _memory_is_ignored.get():
+        raise NotEnoughMemory(
+            f"This needs about {n_bytes / 1e9:.1f} GB of memory and {free / 1e9:.1f} GB is free: {advice}"
         )

@@ -1,6 +1,7 @@
 """The record of where a sample came from, and of the software that worked on it."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from importlib.metadata import version
 from typing import Any
 
@@ -28,7 +29,8 @@ def add_note(adata: AnnData, note: str) -> None:
 def provenance(seed: int) -> dict[str, Any]:
     """The part that every method's saved record has in common."""
     versions = {package: version(package) for package in _RECORDED_PACKAGES}
-    return {"format_version": keys.FORMAT_VERSION, "seed": seed, "versions": versions}
+    time = datetime.now().astimezone().isoformat(timespec="seconds")
+    return {"format_version": keys.FORMAT_VERSION, "seed": seed, "time": time, "versions": versions}
 
 
 def saved_record(adata: AnnData, name: str) -> dict[str, Any] | None:
@@ -39,3 +41,9 @@ def saved_record(adata: AnnData, name: str) -> dict[str, Any] | None:
     if record["format_version"] > keys.FORMAT_VERSION:
         raise InputError("This result was saved by a newer napari-adept: update the plugin to open it.")
     return record
+
+
+def run_record(adata: AnnData, key: str) -> dict[str, Any] | None:
+    """The record of an ADEPT run. Other software may keep a `format_version` of its own in `uns`."""
+    record = adata.uns.get(key)
+    return saved_record(adata, key) if isinstance(record, dict) and "deg_lists" in record else None

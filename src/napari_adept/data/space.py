@@ -6,7 +6,7 @@ from anndata import AnnData
 from scipy.spatial import KDTree
 
 from napari_adept.data import keys
-from napari_adept.data.source import source
+from napari_adept.data.source import run_record, source
 from napari_adept.errors import ChoiceNeeded, InputError
 
 _COORDINATE_ARRAYS = ("spatial", "x_spatial", "spatial_coords", "coords", "coordinates", "x_xy", "xy")
@@ -51,8 +51,7 @@ def find_coordinates(adata: AnnData) -> np.ndarray | None:
     return xy[:, :2]
 
 
-def coordinates(adata: AnnData) -> np.ndarray:
-    xy = find_coordinates(adata)
+def checked(xy: np.ndarray | None) -> np.ndarray:
     if xy is None:
         raise InputError("The data has no spatial coordinates: store each spot's x and y in obsm['spatial'].")
     if not np.isfinite(xy).all(axis=1).any():
@@ -61,8 +60,16 @@ def coordinates(adata: AnnData) -> np.ndarray:
 
 
 def find_sample_key(adata: AnnData, sample_key: str | None = None) -> str | None:
-    """The `obs` column that tells sections apart, or None for a single section."""
-    sample_key = sample_key or source(adata).get("sample_key")
+    """The `obs` column that tells sections apart, or None for a single section.
+
+    What was settled holds. Only a finding of one section lapses, when spots have been added or taken away.
+    """
+    facts = source(adata)
+    sample_key = sample_key or facts.get("sample_key")
+    if sample_key is None:  # format 1 kept it with the run alone
+        sample_key = (run_record(adata, keys.ADEPT) or {}).get("sample_key")
+    if not sample_key and facts.get("n_spots") == adata.n_obs:
+        return None
     if sample_key in adata.obs:
         return sample_key
     xy = find_coordinates(adata)
@@ -93,11 +100,6 @@ def sections(adata: AnnData, sample_key: str | None) -> pd.Categorical:
         return pd.Categorical.from_codes(np.zeros(adata.n_obs, dtype=int), pd.Index([sample_name(adata)]))
     codes, names = pd.factorize(adata.obs[sample_key], use_na_sentinel=False)
     return pd.Categorical.from_codes(codes, pd.Index([str(name) for name in names]))
-
-
-def barcodes(adata: AnnData) -> pd.Index:
-    """The instrument's own ids, without the sample name that combining puts before them."""
-    return pd.Index(adata.obs[keys.BARCODE].astype(str)) if keys.BARCODE in adata.obs else adata.obs_names
 
 
 def sample_name(adata: AnnData) -> str:

@@ -1,3 +1,5 @@
 """Everything that is handed over: figures, label files, tables and the report."""
 
-PARTS = ("figures", "labels", "tables", "report")
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

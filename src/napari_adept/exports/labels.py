@@ -4,19 +4,17 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
 
-from napari_adept.data.domains import Domains
-from napari_adept.data.space import barcodes, find_sample_key, sections
+from napari_adept.data.run import Run
 from napari_adept.io.files import file_names
 from napari_adept.io.regions import write_regions
 from napari_adept.io.tables import write_table
 from napari_adept.progress import Progress, Steps
 
 
-def write_labels(adata: AnnData, domains: Domains, folder: Path) -> Steps[None]:
+def write_labels(run: Run, folder: Path) -> Steps[None]:
     """One set of files for each section, with the instrument's own ids."""
-    grouping = sections(adata, find_sample_key(adata))
+    domains, grouping = run.require_domains(), run.sample.sections
     names = list(grouping.categories)
     for code, (section, safe_name) in enumerate(zip(names, file_names(names))):
         yield Progress("Writing labels", code, len(names))
@@ -24,7 +22,7 @@ def write_labels(adata: AnnData, domains: Domains, folder: Path) -> Steps[None]:
         rows = np.flatnonzero(members & (domains.codes >= 0))
         if not len(rows):
             continue
-        ids, labels = barcodes(adata)[rows], domains.labels[rows]
+        ids, labels = run.sample.original_barcodes[rows], domains.labels[rows]
         tables = {
             "loupe": {"Barcode": ids, "ADEPT domains": labels},
             "seurat": {"barcode": ids, "adept": labels},
@@ -38,4 +36,4 @@ def write_labels(adata: AnnData, domains: Domains, folder: Path) -> Steps[None]:
         for name, columns in tables.items():
             write_table(pd.DataFrame(columns), folder / f"{name}{ending}.csv")
         yield Progress("Outlining the domains", code + 0.5, len(names))
-        write_regions(adata, domains, section, members, folder / f"qupath{ending}.geojson")
+        write_regions(run.sample, domains, section, folder / f"qupath{ending}.geojson")

@@ -6,63 +6,75 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from anndata import AnnData
 from jinja2 import Environment
 
 from napari_adept.analysis.markers import top_markers
-from napari_adept.data.domains import Domains, is_edited
-from napari_adept.data.source import source
-from napari_adept.data.space import sample_name
+from napari_adept.data.earlier import short_title
+from napari_adept.data.keys import EXCLUDED, RunKeys
+from napari_adept.data.run import Fit, Run
+from napari_adept.data.space import ONE_SECTION
 from napari_adept.io.files import write_text
-from napari_adept.parameters.adept import AdeptParameters
+from napari_adept.sae.model import SaeModel
 
 _MARKERS_SHOWN = 10
 
 
 def write_report(
-    adata: AnnData, key: str, markers: pd.DataFrame | None, pictures: list[tuple[str, bytes]], path: Path
+    run: Run, sae: SaeModel | None, markers: pd.DataFrame | None, pictures: list[tuple[str, bytes]], path: Path
 ) -> None:
     """`pictures` holds a caption and a PNG for each figure."""
-    domains, record = Domains.read(adata, key), adata.uns[key]
+    domains = run.require_domains()
     best = {} if markers is None else top_markers(markers, _MARKERS_SHOWN)
     template = Environment(autoescape=True).from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
     page = template.render(
-        name=sample_name(adata),
-        shape=adata.shape,
-        source=source(adata),
-        record=record,
+        run=run,
+        n_genes=markers is not None and len(run.sample.expression.genes),
+        origin=short_title(run.origin) if run.origin else "" if run.fit else run.key,
         domains=[(*row, best.get(row[0], [])) for row in zip(domains.names, domains.colors, domains.sizes)],
         figures=[(caption, b64encode(png).decode()) for caption, png in pictures],
-        is_edited=is_edited(adata, key),
-        sae_impute=adata.uns.get("sae_impute"),
-        script=repeat_script(adata, key),
+        sae_impute=sae and sae.record,
+        script=repeat_script(run),
     )
     write_text(path, page)
 
 
-def repeat_script(adata: AnnData, key: str) -> str:
-    """Values go in by `repr`, so no name can become code. Paths are cut to the file's name."""
-    record, facts = adata.uns[key], source(adata)
-    chosen = AdeptParameters(**record["params"]).changed()
-    arguments = {"n_domains": int(record["params"]["n_domains"]), **chosen, "key_added": key}
-    arguments |= {name: str(record[name]) for name in ("sample_key", "use_rep") if record[name]}
-    inputs = [Path(path).name for path in facts.get("inputs", [])]
-    options = {
-        name: Path(value).name if name == "coordinates" else str(value)
-        for name, value in facts.get("options", {}).items()
-    }
-    lines = ["import napari_adept", ""]
-    if len(inputs) == 1 and not record["excluded"] and not record["params"]["use_histology"]:
-        lines.append(f"adata = napari_adept.read({_call(repr(inputs[0]), options)})")
-    else:
-        lines += [
-            "# The saved result holds the counts, the sections, the images and the excluded spots.",
-            "adata = napari_adept.read('result.h5ad')",
-        ]
-    lines.append(f"napari_adept.cluster({_call('adata', arguments)})")
-    if "cut_to" in record:
-        lines.append(f"napari_adept.recut(adata, {int(record['cut_to'])}, key={key!r})")
+def repeat_script(run: Run) -> str | None:
+    """None where neither the input nor the saved result holds the data as it was when it was clustered.
+
+    Values go in by `repr`, so no name can become code. Paths are cut to the file's name.
+    """
+    if run.fit is None or (opening := _opening_lines(run, run.fit)) is None:
+        return None
+    fit = run.fit
+    arguments = {"n_domains": fit.params.n_domains, **fit.params.changed(), "key_added": run.key}
+    arguments |= {"sample_key": fit.sample_key or ONE_SECTION} | ({"use_rep": fit.use_rep} if fit.use_rep else {})
+    lines = ["import napari_adept", "", *opening, f"napari_adept.cluster({_call('adata', arguments)})"]
+    if "cut_to" in fit.record:
+        lines.append(f"napari_adept.recut(adata, {int(fit.record['cut_to'])}, key={run.key!r})")
     return "\n".join([*lines, "napari_adept.save(adata, 'repeated.h5ad')", ""])
+
+
+def _opening_lines(run: Run, fit: Fit) -> list[str] | None:
+    facts, clustered_data = run.sample.facts, fit.record.get("digest")
+    inputs = [Path(path).name for path in facts.get("inputs", [])]
+    is_as_read = bool(clustered_data) and clustered_data == facts.get("digest")
+    if is_as_read and len(inputs) == 1 and not fit.record["excluded"] and not fit.params.use_histology:
+        options = {
+            name: Path(value).name if name == "coordinates" else str(value)
+            for name, value in facts.get("options", {}).items()
+        }
+        return [f"adata = napari_adept.read({_call(repr(inputs[0]), options)})"]
+    has_changed = clustered_data and clustered_data != run.sample.digest
+    names = RunKeys(run.key)
+    if has_changed or len(run.sample) != fit.record.get("n_spots", len(run.sample)) or fit.use_rep == names.embedding:
+        return None
+    lines = [
+        "# The saved result holds the spots, the counts, the sections and the images that the run used.",
+        "adata = napari_adept.read('result.h5ad')",
+    ]
+    if fit.record["excluded"] or run.sample.excluded.any():
+        lines.append(f"adata.obs[{EXCLUDED!r}] = adata.obsm[{names.rounds!r}]['final'] < 0  # as at the time")
+    return lines
 
 
 def _call(first: str, options: dict[str, Any]) -> str:

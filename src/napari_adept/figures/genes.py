@@ -67,7 +67,7 @@ def draw_violins(
             axes.spines[["top", "right"]].set_visible(False)
         grid[row, 0].set_ylabel(literal(gene), fontstyle="italic")
     for column, title in enumerate(series):
-        grid[0, column].set_title(title)
+        grid[0, column].set_title(title.capitalize())
         grid[-1, column].set_xticks(range(len(domains.names)), literals(domains.names), rotation=slant(domains.names))
     figure.supylabel(unit.capitalize(), fontsize=10)
 

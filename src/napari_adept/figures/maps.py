@@ -1,5 +1,7 @@
 """The tissue as a figure: image, spots, legend and scale bar."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
@@ -9,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Affine2D
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
+from napari_adept.data.images import Image
 from napari_adept.figures.style import add_legend, literal
 from napari_adept.maps.colouring import Colouring
 from napari_adept.maps.layout import Layout
@@ -23,9 +26,9 @@ def map_size(layout: Layout) -> tuple[float, float]:
     return max(4.5, width * inches + 1.6), max(3, height * inches + 0.5)
 
 
-def draw_map(layout: Layout, colouring: Colouring, figure: Figure) -> None:
+def draw_map(layout: Layout, images: Iterable[Image], colouring: Colouring, figure: Figure) -> None:
     axes = figure.add_subplot(aspect="equal", title=literal(colouring.title))
-    for image in layout.images():
+    for image in images:
         overview = image.overview(2000)
         pixels = overview.levels[0]
         grey = {} if overview.is_rgb else {"cmap": "gray_r", "vmax": np.quantile(pixels, 0.998)}
@@ -46,13 +49,12 @@ def draw_map(layout: Layout, colouring: Colouring, figure: Figure) -> None:
             ScalarMappable(Normalize(*colouring.limits), colouring.colormap),
             ax=axes,
             shrink=0.5,
-            label=colouring.unit,
+            label=colouring.unit.capitalize(),
         )
 
 
 def _draw_spots(axes: Axes, layout: Layout, rgba: np.ndarray) -> None:
-    if layout.is_large:
-        raster = layout.raster
+    if raster := layout.raster:
         top, left = raster.origin_yx - raster.pixel_size / 2
         height, width = np.multiply(raster.spot_at.shape, raster.pixel_size)
         # Without interpolation, PDF and SVG take the pixels as they are, several times sooner.

@@ -13,7 +13,11 @@ from anndata import AnnData
 from matplotlib.colors import is_color_like, to_hex
 
 from napari_adept.data.domains import Domains, palette
-from napari_adept.data.space import barcodes, coordinates, find_sample_key, sections
+from napari_adept.data.earlier import is_reserved
+from napari_adept.data.fields import take
+from napari_adept.data.keys import RunKeys
+from napari_adept.data.sample import Sample
+from napari_adept.data.source import set_source, source
 from napari_adept.errors import ChoiceNeeded, InputError
 from napari_adept.io.assemble import match_ids
 from napari_adept.io.files import PathLike, open_binary, plain_name, reading
@@ -33,8 +37,10 @@ class Annotation:
     def store(self, adata: AnnData) -> str:
         """Under a name that is still free, which is returned."""
         base = self.name.replace("/", "_")
-        name = next(n for i in count(1) if (n := base if i == 1 else f"{base} {i}") not in adata.obs)
+        numbered = (base if number == 1 else f"{base} {number}" for number in count(1))
+        name = next(n for n in numbered if not take(adata, RunKeys(n).label_fields) and not is_reserved(adata, n))
         self.domains.write(adata, name)
+        set_source(adata, annotations=[*source(adata).get("annotations", []), name])
         return name
 
     @property
@@ -52,28 +58,28 @@ def import_annotation(adata: AnnData, path: PathLike, **options: str) -> str:
         **options: `column`, where a table has several; `sample`, where the data has several sections; and
             `drawn_on`, the image that regions were drawn on: "full resolution", "hires" or "lowres".
     """
-    return read_annotation(adata, Path(path), **options).store(adata)
+    return read_annotation(Sample.read(adata), Path(path), **options).store(adata)
 
 
 def read_annotation(
-    adata: AnnData,
+    spots: Sample,
     path: Path,
     column: str | None = None,
     sample: str | None = None,
     drawn_on: str | None = None,
 ) -> Annotation:
-    grouping = sections(adata, find_sample_key(adata))
+    grouping = spots.sections
     names = list(grouping.categories)
     is_regions = plain_name(path).endswith((".geojson", ".json"))
     rows = None if is_regions else read_rows(path)
-    if rows is not None and sample is None and adata.obs_names.is_unique and rows.isin(adata.obs_names).any(axis=None):
-        return _from_table(adata.obs_names, np.ones(adata.n_obs, dtype=bool), rows, path, column)
+    if rows is not None and sample is None and spots.barcodes.is_unique and rows.isin(spots.barcodes).any(axis=None):
+        return _from_table(spots.barcodes, np.ones(len(spots), dtype=bool), rows, path, column)
     if sample not in names and (sample or len(names) > 1):
         raise ChoiceNeeded(f"Which section does {path.name} describe?", "sample", names)
     members = np.asarray(grouping == (sample or names[0]))
     if rows is None:
-        return _from_regions(adata, members, sample or names[0], path, drawn_on)
-    return _from_table(barcodes(adata), members, rows, path, column)
+        return _from_regions(spots, members, sample or names[0], path, drawn_on)
+    return _from_table(spots.original_barcodes, members, rows, path, column)
 
 
 def _from_table(ids: pd.Index, members: np.ndarray, rows: pd.DataFrame, path: Path, column: str | None) -> Annotation:
@@ -118,20 +124,20 @@ def _from_table(ids: pd.Index, members: np.ndarray, rows: pd.DataFrame, path: Pa
     )
 
 
-def _from_regions(adata: AnnData, members: np.ndarray, section: str, path: Path, drawn_on: str | None) -> Annotation:
+def _from_regions(sample: Sample, members: np.ndarray, section: str, path: Path, drawn_on: str | None) -> Annotation:
     with reading(path, "GeoJSON"), open_binary(path) as stream:
         content = json.load(stream)
         features = content if isinstance(content, list) else content.get("features", [content])
         shapes = [shapely.make_valid(shapely.geometry.shape(feature["geometry"])) for feature in features]
         classes = [_classification(feature.get("properties") or {}) for feature in features]
-    available = frames(adata, section)
+    available = frames(sample.libraries[section])
     ours = content.get(FRAME_FIELD) if isinstance(content, dict) else None
     drawn_on = drawn_on or ours or (FULL_RESOLUTION if len(available) == 1 else None)
     if drawn_on not in available:
         raise ChoiceNeeded(f"Which image were the regions in {path.name} drawn on?", "drawn_on", list(available))
     to_pixels = np.linalg.inv(available[drawn_on])
-    spots = shapely.STRtree(shapely.points(coordinates(adata)[members] @ to_pixels[:2, :2].T + to_pixels[:2, 2]))
-    labels, rows = np.full(adata.n_obs, None, dtype=object), np.flatnonzero(members)
+    spots = shapely.STRtree(shapely.points(sample.coordinates[members] @ to_pixels[:2, :2].T + to_pixels[:2, 2]))
+    labels, rows = np.full(len(sample), None, dtype=object), np.flatnonzero(members)
     # Largest first, so that a region drawn inside another wins.
     for index in np.argsort([-shape.area for shape in shapes], kind="stable"):
         labels[rows[spots.query(shapes[index], predicate="intersects")]] = classes[index][0]

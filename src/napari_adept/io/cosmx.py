@@ -3,6 +3,7 @@
 import numpy as np
 from anndata import AnnData
 
+from napari_adept.data.sample import CELLS
 from napari_adept.data.source import set_source
 from napari_adept.io.assemble import counts_table, drop_features, place
 from napari_adept.io.survey import SampleFiles
@@ -24,5 +25,5 @@ def read_cosmx(sample: SampleFiles) -> Steps[AnnData]:
     xy = np.column_stack([numbers(column(cells, path, f"Center{axis}_global_px"), path) for axis in "XY"])
     ids = column(cells, path, "cell_ID") + "_" + column(cells, path, "fov")
     adata = place(adata, ids, xy, path, cells[["fov"]])
-    set_source(adata, platform="CosMx")
+    set_source(adata, platform="CosMx", unit=CELLS)
     return adata

@@ -8,11 +8,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
+from socket import gethostname
 from tempfile import TemporaryDirectory
 from typing import IO, cast
 from uuid import uuid4
+from zlib import crc32
 
 from napari_adept.errors import InputError
+from napari_adept.io.owners import is_owned, owner_tag
 
 PathLike = str | os.PathLike[str]
 
@@ -59,23 +62,51 @@ def unzipped(path: Path) -> Iterator[Path]:
         yield copy
 
 
+def file_stamp(path: Path) -> str:
+    """Changes when the file does."""
+    status = path.stat()
+    return f"{status.st_size} {status.st_mtime_ns}"
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """A full disk, or a place that is not allowed, becomes a sentence that names the file."""
+    try:
+        yield
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else "the disk may be full"
+        raise InputError(f"{path.name} could not be written ({cause}): save somewhere else.") from error
+
+
+@contextmanager
+def scratch_in(folder: Path, suffix: str = "") -> Iterator[Path]:
+    """A hidden, unused path, which is gone afterwards. So is what a killed process of this computer left there."""
+    folder.mkdir(parents=True, exist_ok=True)
+    prefix = f".partial-{crc32(gethostname().encode()):08x}"
+    for leftover in folder.glob(f"{prefix}-pid*"):
+        if not is_owned(leftover):
+            _remove(leftover)
+    scratch = folder / f"{prefix}-{owner_tag()}-{uuid4().hex[:8]}{suffix}"
+    try:
+        yield scratch
+    finally:
+        _remove(scratch)
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError):
+        path.unlink()
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yields a scratch path that replaces `path` once it has been written whole."""
-    scratch = path.with_name(f".{uuid4().hex[:12]}.partial{path.suffix}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+    with writing(path), scratch_in(path.parent, path.suffix) as scratch:
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
         scratch.replace(path)
-    except (OSError, RuntimeError) as error:  # h5py reports a full disk as either
-        number = getattr(error, "errno", None)
-        cause = os.strerror(number) if number else "the disk may be full"
-        raise InputError(f"{path.name} could not be written ({cause}): save somewhere else.") from error
-    finally:
-        with suppress(OSError):
-            scratch.unlink()
 
 
 def write_text(path: Path, text: str) -> None:

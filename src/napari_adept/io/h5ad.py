@@ -1,19 +1,23 @@
 """AnnData files, in and out. A saved result is one of these."""
 
 import warnings
-from contextlib import suppress
-from copy import deepcopy
 from pathlib import Path
+from typing import Any
 
 import anndata
 import h5py
+import pandas as pd
 from anndata import AnnData
 
 from napari_adept.data import keys
+from napari_adept.data.fields import snapshot
 from napari_adept.data.limits import check_memory, check_spots
-from napari_adept.data.source import saved_record, source
-from napari_adept.errors import InputError
-from napari_adept.io.files import PathLike, atomic, reading, unzipped
+from napari_adept.data.source import set_source, source
+from napari_adept.data.upgrade import upgrade
+from napari_adept.io.files import PathLike, atomic, file_stamp, reading, unzipped
+from napari_adept.io.hdf5 import write_elements
+from napari_adept.io.replacing import check_destination, check_nothing_is_lost
+from napari_adept.progress import Progress, Steps, drain
 
 
 def read_h5ad(path: Path) -> AnnData:
@@ -22,8 +26,9 @@ def read_h5ad(path: Path) -> AnnData:
             _check_size(file)
         warnings.filterwarnings("ignore", message=".* names are not unique")
         adata = anndata.read_h5ad(plain)
-    for name in (keys.SOURCE, keys.ADEPT, keys.SAE_IMPUTE):
-        saved_record(adata, name)
+    upgrade(adata)
+    if "format_version" in source(adata):
+        set_source(adata, file=file_stamp(path))
     return adata
 
 
@@ -35,35 +40,52 @@ def _check_size(file: h5py.File) -> None:
     check_memory(sum(sizes))
 
 
-def save(adata: AnnData, path: PathLike) -> None:
+def save(adata: AnnData, path: PathLike, *, overwrite: bool = False) -> None:
     """Write the data and its results to an .h5ad file.
 
-    An interrupted save leaves an existing file whole, and the file that the data came from is refused.
+    A save that fails or is interrupted leaves an existing file whole. A file that napari-adept did not write
+    is never replaced, and an earlier result is replaced only when nothing in it would be lost.
 
     Args:
-        adata: What to save.
+        adata: What to save. A column that mixes numbers and text is saved as text.
         path: Where. It must end in .h5ad.
+        overwrite: Replace an earlier result whatever it holds.
     """
-    path = Path(path)
-    check_destination(path, [Path(name) for name in source(adata).get("inputs", [])])
-    # A shallow stand-in: writing turns text columns into categories, which must not happen to the user's.
-    stand_in = AnnData(
-        adata.X,
-        obs=adata.obs.copy(),
-        var=adata.var.copy(),
-        uns={**adata.uns, keys.SOURCE: {**deepcopy(source(adata)), "format_version": keys.FORMAT_VERSION}},
-        layers={name: layer for name, layer in adata.layers.items() if name is not None},
-        raw=None if adata.raw is None else {"X": adata.raw.X, "var": adata.raw.var.copy(), "varm": adata.raw.varm},
-        **{name: dict(getattr(adata, name)) for name in ("obsm", "varm", "obsp", "varp")},
-    )
-    with atomic(path) as scratch, anndata.settings.override(allow_write_nullable_strings=True):
-        stand_in.write_h5ad(scratch)
+    set_source(adata, file=drain(save_steps(snapshot(adata), Path(path).expanduser(), overwrite)))
 
 
-def check_destination(path: Path, inputs: list[Path]) -> None:
-    if path.suffix.lower() != ".h5ad":
-        raise InputError(f"{path.name} must end in .h5ad: change the name.")
-    for given in inputs:
-        with suppress(OSError):
-            if path.samefile(given):
-                raise InputError(f"{path.name} is the input, which is never overwritten: choose another name.")
+def save_steps(adata: AnnData, path: Path, overwrite: bool = False) -> Steps[str]:
+    """`adata` is a snapshot, which this may change. Returns the stamp of the new file."""
+    check_destination(path, source(adata).get("inputs", []))
+    if not overwrite:
+        check_nothing_is_lost(path, adata)
+    with atomic(path) as scratch:
+        yield from write_elements(scratch, _elements(adata), {"encoding-type": "anndata", "encoding-version": "0.1.0"})
+        yield Progress("Saving", 1, is_final=True)
+    return file_stamp(path)
+
+
+def _elements(adata: AnnData) -> dict[str, Any]:
+    """Each field by itself, so that a save can be cancelled between them, and a failure can name its field."""
+    facts = {name: value for name, value in source(adata).items() if name != "file"}
+    adata.uns[keys.SOURCE] = {**facts, "format_version": keys.FORMAT_VERSION}
+    for table in (adata.obs, adata.var, *([] if adata.raw is None else [adata.raw.var])):
+        _unify_types(table)
+        adata.strings_to_categoricals(table)
+    elements = {name: value for name in ("X", "raw", "obs", "var") if (value := getattr(adata, name)) is not None}
+    for slot in ("obsm", "varm", "obsp", "varp", "layers", "uns"):
+        elements[slot] = {}
+        for name, value in getattr(adata, slot).items():
+            if name is not None:
+                elements[f"{slot}/{name}"] = _unify_types(value.copy()) if isinstance(value, pd.DataFrame) else value
+    return elements
+
+
+def _unify_types(table: pd.DataFrame) -> pd.DataFrame:
+    """HDF5 holds one type in a column. Where there are several, all become text; missing values stay missing."""
+    for name, column in table.items():
+        values = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
+        if values.dtype == object and (pd.api.types.infer_dtype(values, skipna=False) != "string" or values.hasnans):
+            plain = column.astype(object).infer_objects()
+            table[name] = plain if plain.dtype != object else plain.map(str, "ignore").astype("category")
+    return table

@@ -1,18 +1,19 @@
 """Large images as lazy pyramids. One that has no pyramid of its own gets one in the user's cache."""
 
+import errno
 import shutil
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 from PIL import Image
-from platformdirs import user_cache_path
 
 from napari_adept.data.limits import check_memory
 from napari_adept.errors import InputError
-from napari_adept.io.files import reading
+from napari_adept.io.files import file_stamp, reading, scratch_in
+from napari_adept.io.owners import cache_folder, is_owned, owner_tag
 from napari_adept.progress import Progress, Steps
 
 MAX_SIDE = 250_000
@@ -24,15 +25,22 @@ _CACHED_SCANS = 4
 def open_pyramid(path: Path) -> Steps[list[Any]]:
     """Arrays of (y, x) or (y, x, RGB), largest first."""
     with reading(path, "a TIFF, PNG or JPEG image"):
-        stamp = sha256(f"{path.resolve()} {path.stat().st_size} {path.stat().st_mtime_ns}".encode())
-        cached = user_cache_path("napari-adept") / "scans" / stamp.hexdigest()[:20]
+        stamp = sha256(f"{path.resolve()} {file_stamp(path)}".encode())
+        cached = cache_folder("scans") / stamp.hexdigest()[:20]
         is_lazy = path.is_dir() or path.suffix.lower() in (".tif", ".tiff", ".btf", ".svs")
         levels = _lazy_levels(path) if is_lazy else []
         if not cached.exists():
             smallest = levels[-1] if levels else _decoded(path)
             if max(smallest.shape) <= _SMALL_SIDE:
                 return levels or [smallest[: smallest.shape[0]]]
-            yield from _build(smallest, cached, keep_first=not levels)
+            try:
+                yield from _build(smallest, cached, keep_first=not levels)
+            except OSError as error:
+                if error.errno not in (errno.ENOSPC, errno.EFBIG):
+                    raise
+                raise InputError(f"There is no room to prepare {path.name}: free some disk space.") from error
+        with suppress(OSError):
+            (cached / owner_tag()).touch()
         return levels + [np.load(file, mmap_mode="r") for file in sorted(cached.glob("*.npy"))]
 
 
@@ -102,14 +110,18 @@ def _decoded(path: Path) -> _Strips:
     return _Strips(image)
 
 
+def _make_room(cache: Path) -> None:
+    """The pyramids used longest ago go, but never one that a running program has opened."""
+    for old in sorted(cache.glob("[!.]*"), key=lambda folder: -folder.stat().st_mtime)[_CACHED_SCANS:]:
+        if not any(map(is_owned, old.iterdir())):
+            shutil.rmtree(old, ignore_errors=True)
+
+
 def _build(image: Any, destination: Path, keep_first: bool) -> Steps[None]:
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    for old in sorted(destination.parent.iterdir(), key=lambda folder: -folder.stat().st_mtime)[_CACHED_SCANS:]:
-        shutil.rmtree(old, ignore_errors=True)
+    _make_room(destination.parent)
     height, width, *channels = image.shape
     n_levels = int(np.ceil(np.log2(max(height, width) / (_SMALL_SIDE // 2)))) + 1
-    with TemporaryDirectory(dir=destination.parent) as scratch:
-        folder = Path(scratch, "levels")
+    with scratch_in(destination.parent) as folder:
         folder.mkdir()
         files = {level: folder / f"{level:02}.npy" for level in range(not keep_first, n_levels)}
         for level, file in files.items():

@@ -10,8 +10,9 @@ from anndata import AnnData
 
 from napari_adept.data import keys
 from napari_adept.data.expression import Expression
+from napari_adept.data.sample import settle
 from napari_adept.data.source import add_note, set_source, source
-from napari_adept.data.space import find_coordinates, find_sample_key, sections
+from napari_adept.data.space import find_coordinates
 from napari_adept.errors import ChoiceNeeded, InputError
 from napari_adept.io import visium, xenium
 from napari_adept.io.combine import combine
@@ -142,10 +143,11 @@ def _read_one(sample: SampleFiles | None, path: Path, options: ReadOptions) -> S
 
 def _finish(adata: AnnData, path: Path, name: str, options: ReadOptions) -> Steps[None]:
     """Settle what every later step relies on, and record how to read the same thing again."""
-    expression = Expression(adata, options.counts)
+    set_source(adata, counts=options.counts and Expression(adata, options.counts).name)
     if keys.SPATIAL not in adata.obsm and (xy := find_coordinates(adata)) is not None:
         adata.obsm[keys.SPATIAL] = xy
-    if "format_version" not in source(adata):
+    is_new = "format_version" not in source(adata)
+    if is_new:
         chosen = {option: str(value) for option, value in asdict(options).items() if value is not None}
         set_source(
             adata,
@@ -154,6 +156,6 @@ def _finish(adata: AnnData, path: Path, name: str, options: ReadOptions) -> Step
             inputs=[str(path)],
             options={**chosen, **source(adata).get("options", {})},
         )
-    sample_key = find_sample_key(adata, options.sample_key)
-    set_source(adata, counts=options.counts and expression.name, sample_key=sample_key or options.sample_key)
-    yield from prepare_scans(adata, list(sections(adata, sample_key).categories))
+    sample = settle(adata, options.sample_key)
+    set_source(adata, digest=sample.digest if is_new else None)
+    yield from prepare_scans(adata, list(sample.sections.categories))

@@ -1,16 +1,17 @@
 """Domain outlines as GeoJSON for QuPath."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import shapely
-from anndata import AnnData
 from matplotlib.colors import to_rgb
 
 from napari_adept.data.domains import Domains
-from napari_adept.data.images import SCAN, alignment_of, library, stored_image
-from napari_adept.data.space import coordinates
+from napari_adept.data.images import SCAN, alignment_of, stored_image
+from napari_adept.data.sample import Sample
 from napari_adept.io.files import write_text
 from napari_adept.io.outlines import outlines
 from napari_adept.numerics.geometry import spacing
@@ -19,9 +20,8 @@ FULL_RESOLUTION = "full resolution"
 FRAME_FIELD = "napari_adept_image"
 
 
-def frames(adata: AnnData, section: str) -> dict[str, np.ndarray]:
+def frames(entry: Mapping[str, Any]) -> dict[str, np.ndarray]:
     """For each image that regions can be drawn on, the matrix from its pixels to the spots' coordinates."""
-    entry = library(adata, section)
     image, found = stored_image(entry), {FULL_RESOLUTION: np.eye(3)}
     if image is None:
         return found
@@ -34,9 +34,10 @@ def frames(adata: AnnData, section: str) -> dict[str, np.ndarray]:
     return found
 
 
-def write_regions(adata: AnnData, domains: Domains, section: str, members: np.ndarray, path: Path) -> None:
-    xy, codes = coordinates(adata)[members], domains.codes[members]
-    to_pixels = np.linalg.inv(frames(adata, section)[FULL_RESOLUTION])
+def write_regions(sample: Sample, domains: Domains, section: str, path: Path) -> None:
+    members = sample.sections == section
+    xy, codes = sample.coordinates[members], domains.codes[members]
+    to_pixels = np.linalg.inv(frames(sample.libraries[section])[FULL_RESOLUTION])
     placed = np.isfinite(xy).all(axis=1)
     pixels = xy[placed] @ to_pixels[:2, :2].T + to_pixels[:2, 2]
     features = [

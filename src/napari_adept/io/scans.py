@@ -10,10 +10,10 @@ import numpy as np
 from anndata import AnnData
 
 from napari_adept.data.images import SCAN, Alignment, Image, library, stored_image, update_library
+from napari_adept.data.sample import Sample
 from napari_adept.data.source import add_note
-from napari_adept.data.space import find_sample_key, sections
 from napari_adept.errors import ChoiceNeeded, InputError
-from napari_adept.io.files import PathLike
+from napari_adept.io.files import PathLike, file_stamp
 from napari_adept.io.pyramids import open_pyramid
 from napari_adept.progress import Steps, drain
 
@@ -58,13 +58,21 @@ def load_scan(path: Path, to_coordinates: np.ndarray | None = None, like: Image 
     return Scan(path, to_coordinates, Image(levels, to_coordinates).overview(_OVERVIEW_SIDE))
 
 
-def sharpest_image(entry: Mapping[str, Any]) -> Image | None:
-    """The scan where its file can still be read, and otherwise the image kept in the AnnData."""
-    metadata = entry.get("metadata", {})
-    if "scan_path" in metadata:
-        with suppress(InputError):
-            return Image(drain(open_pyramid(Path(metadata["scan_path"]))), metadata["scan_to_coordinates"])
-    return stored_image(entry)
+class ScanCache:
+    """Opens each of a sample's scans once."""
+
+    def __init__(self) -> None:
+        self._levels: dict[tuple[str, str], list[Any]] = {}
+
+    def sharpest_image(self, entry: Mapping[str, Any]) -> Image | None:
+        """The scan where its file can still be read, and otherwise the image kept in the AnnData."""
+        metadata = entry.get("metadata", {})
+        if path := metadata.get("scan_path"):
+            with suppress(InputError, OSError):
+                if (key := (path, file_stamp(Path(path)))) not in self._levels:
+                    self._levels[key] = drain(open_pyramid(Path(path)))
+                return Image(self._levels[key], metadata["scan_to_coordinates"])
+        return stored_image(entry)
 
 
 def prepare_scans(adata: AnnData, section_names: list[str]) -> Steps[None]:
@@ -86,7 +94,7 @@ def attach_image(adata: AnnData, path: PathLike, *, sample: str | None = None, *
         sample: The section that it shows, where there are several.
         **alignment: `flip_x`, `flip_y`, `swap_axes`, `scale`, `shift_x` and `shift_y`.
     """
-    names = list(sections(adata, find_sample_key(adata)).categories)
+    names = list(Sample.read(adata).libraries)
     if sample not in names and (sample or len(names) > 1):
         raise ChoiceNeeded("Which section does the image show?", "sample", names)
     section, placement = sample or names[0], Alignment(**alignment)

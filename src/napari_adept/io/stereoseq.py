@@ -8,6 +8,7 @@ from scipy import sparse
 from napari_adept.data import keys
 from napari_adept.data.images import update_library
 from napari_adept.data.limits import check_spots
+from napari_adept.data.sample import CELLS, SPOTS
 from napari_adept.data.source import set_source
 from napari_adept.errors import InputError
 from napari_adept.io.assemble import counts_table
@@ -71,7 +72,8 @@ def read_stereoseq(sample: SampleFiles, bin_size: int | str | None) -> Steps[Ann
         ids, xy = [f"{left}_{top}" for left, top in corners], corners + side / 2
     adata = counts_table(counts, ids, [names[gene] or gene for gene in genes], path)
     adata.var["gene_ids"], adata.obsm[keys.SPATIAL] = list(genes), xy
-    size = "cells" if by_cell else f"{side * _POINT_UM:g}"
-    set_source(adata, platform=f"Stereo-seq, {size}{'' if by_cell else ' µm bins'}", options={"bin_size": size})
+    size = CELLS if by_cell else f"{side * _POINT_UM:g}"
+    platform = f"Stereo-seq, {size}{'' if by_cell else ' µm bins'}"
+    set_source(adata, platform=platform, unit=CELLS if by_cell else SPOTS, options={"bin_size": size})
     update_library(adata, sample.name, scalefactors={"microns_per_pixel": _POINT_UM})
     return adata

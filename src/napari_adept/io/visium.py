@@ -14,6 +14,7 @@ from anndata import AnnData
 from PIL import Image
 
 from napari_adept.data import keys
+from napari_adept.data.sample import CELLS, SPOTS
 from napari_adept.data.source import add_note, set_source
 from napari_adept.errors import ChoiceNeeded, InputError
 from napari_adept.io.assemble import place
@@ -25,7 +26,6 @@ from napari_adept.io.tenx import count_barcodes, read_matrix
 POSITIONS = (r"tissue_positions\.parquet", r"tissue_positions(_list)?\.(csv|tsv|txt)")
 _ARCHIVE = r"spatial\.(tar|tgz|zip)"
 SIGNS = (*POSITIONS, r"scalefactors_json\.json", r"tissue_(hi|low)res_image\.png", _ARCHIVE)
-CELLS = "cells"
 _DEFAULT_BIN_UM = 16
 _COLUMNS = ["barcode", "in_tissue", "array_row", "array_col", "pxl_row_in_fullres", "pxl_col_in_fullres"]
 
@@ -65,7 +65,9 @@ def read_visium(sample: SampleFiles) -> AnnData:
         adata = _read_cells(sample) if size == CELLS else _read_spots(sample if size else with_images)
         _add_images(adata, with_images, sample.find(r"scalefactors_json\.json") if size else None)
     detail = "" if size is None else " HD, cells" if size == CELLS else f" HD, {size} µm bins"
-    set_source(adata, platform=f"Visium{detail}", options=size and {"bin_size": size})
+    set_source(
+        adata, platform=f"Visium{detail}", unit=CELLS if size == CELLS else SPOTS, options=size and {"bin_size": size}
+    )
     return adata
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from anndata import AnnData
 
 from napari_adept.data.images import update_library
+from napari_adept.data.sample import CELLS
 from napari_adept.data.source import add_note, set_source
 from napari_adept.errors import InputError
 from napari_adept.io.assemble import place
@@ -27,7 +28,7 @@ def read_xenium(sample: SampleFiles) -> Steps[AnnData]:
     cells = read_table(path)
     xy = np.column_stack([numbers(column(cells, path, name), path) for name in ("x_centroid", "y_centroid")])
     adata = place(read_matrix(sample.matrix), column(cells, path, "cell_id"), xy, path)
-    set_source(adata, platform="Xenium")
+    set_source(adata, platform="Xenium", unit=CELLS)
     update_library(adata, sample.name, scalefactors={"microns_per_pixel": 1.0})
     try:
         yield from _add_image(adata, sample)

@@ -1,1 +1,5 @@
-"""AnnData as napari layers. No Qt."""
+"""Draws a session as napari layers. Nothing here changes a sample."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,49 +1,108 @@
-"""napari's layer data for an image, and for a colouring of the spots."""
+"""napari's layer data for a session's images and maps."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from napari_adept.data.images import Image
-from napari_adept.layers.names import inert
-from napari_adept.maps.colouring import VALUE, Colouring
-from napari_adept.maps.layout import Layout
+from napari_adept.layers.names import CAPTIONS, IMAGE, LASSO, OVERVIEW, ROLE, SESSION, inert
+from napari_adept.maps.colouring import Colouring
+from napari_adept.maps.layout import Layout, Raster
+from napari_adept.session.session import Session
 
 LayerData = tuple[Any, dict[str, Any], str]
+SELECTED_COLOR = "#ff00c8"
+_VALUE = "value"
+_PANEL_GAP = 1.15
 
 
 def units(layout: Layout) -> tuple[str, str]:
     return ("um", "um") if layout.microns else ("pixel", "pixel")
 
 
-def image_data(layout: Layout, image: Image, name: str) -> LayerData:
+def panel_shift(layout: Layout, panel: int) -> np.ndarray:
+    """In world (y, x). Panels stand two to a row."""
+    return np.array(divmod(panel, 2)) * np.ptp(layout.box, axis=0)[::-1] * _PANEL_GAP * layout.world_scale
+
+
+def opening_layers(session: Session) -> list[LayerData]:
+    ((role, colouring),) = session.display.domains_view.maps().items()
+    return [*(image_layer(session, section) for section in session.images), *spot_layers(session, role, colouring)]
+
+
+def image_layer(session: Session, section: str) -> LayerData:
+    image = session.images[section]
     is_pyramid = len(image.levels) > 1
     options = {
-        "name": inert(name),
+        "name": inert(f"{section} {'H&E' if image.is_rgb else 'image'}"),
         "rgb": image.is_rgb,
         "multiscale": is_pyramid,
-        "affine": layout.world_affine(image),
-        "units": units(layout),
+        "affine": session.layout.world_affine(image),
         "interpolation2d": "linear",
     }
     if not image.is_rgb:
         low, high = np.quantile(np.asarray(image.levels[-1][::4, ::4]), [0, 0.998])
         options["contrast_limits"] = (float(low), float(max(high, low + 1e-6)))
-    return image.levels if is_pyramid else image.levels[0], options, "image"
+    return _tagged(session, IMAGE + section, (image.levels if is_pyramid else image.levels[0], options, "image"))
+
+
+def spot_layers(session: Session, role: str, colouring: Colouring) -> list[LayerData]:
+    """A large sample starts as an overview image, and as a single point that carries the colour bar."""
+    layout = session.layout
+    rows = layout.placed[:1] if layout.raster else layout.placed
+    overview = (
+        [_tagged(session, role + OVERVIEW, _raster_data(layout, layout.raster, colouring))] if layout.raster else []
+    )
+    return [*overview, _tagged(session, role, _points_data(layout, colouring, session.sample.barcodes, rows))]
+
+
+def lasso_layer(session: Session) -> LayerData:
+    options = {
+        "name": "Lasso",
+        "ndim": 2,
+        "scale": (session.layout.world_scale,) * 2,
+        "edge_color": SELECTED_COLOR,
+        "edge_width": session.layout.diameter / 3,
+        "face_color": "#ffffff20",
+    }
+    return _tagged(session, LASSO, (None, options, "shapes"))
+
+
+def captions_layer(session: Session) -> LayerData:
+    """A title above each panel."""
+    layout, titles = session.layout, [colouring.title for colouring in session.display.maps.values()]
+    above = np.array([layout.box[0, 1] - 0.05 * np.ptp(layout.box[:, 1]), layout.box[:, 0].mean()])
+    places = [above * layout.world_scale + panel_shift(layout, panel) for panel in range(len(titles))]
+    text = {"string": titles, "color": "#e69f00", "size": 9}
+    options = {"name": "Captions", "text": text, "size": 0, "face_color": "transparent", "border_width": 0}
+    return _tagged(session, CAPTIONS, (np.array(places), options, "points"))
 
 
 def point_features(colouring: Colouring, barcodes: pd.Index, rows: np.ndarray) -> pd.DataFrame:
-    return pd.DataFrame({**colouring.features(rows), "barcode": barcodes.to_numpy()[rows]})
+    """What hovering over a spot says."""
+    features: dict[str, np.ndarray] = {}
+    if colouring.values is not None:
+        features[_VALUE] = np.nan_to_num(colouring.values[rows])
+    elif colouring.domains is not None and any(colouring.domains.names):
+        names = [inert(name) for name in (*colouring.domains.names, "none")]
+        features["domain"] = np.array(names, dtype=object)[colouring.domains.codes[rows]]
+    features |= {name: values[rows] for name, values in colouring.details.items()}
+    return pd.DataFrame({**features, "barcode": barcodes.to_numpy()[rows]})
 
 
-def points_data(layout: Layout, colouring: Colouring, barcodes: pd.Index, rows: np.ndarray) -> LayerData:
+def _tagged(session: Session, role: str, layer: LayerData) -> LayerData:
+    """The session travels in its layers' metadata, which is how every widget finds the same one."""
+    data, options, kind = layer
+    metadata = {"adata": session.adata, SESSION: session, ROLE: role}
+    return data, {**options, "units": units(session.layout), "metadata": metadata}, kind
+
+
+def _points_data(layout: Layout, colouring: Colouring, barcodes: pd.Index, rows: np.ndarray) -> LayerData:
     options = {
         "name": inert(colouring.title),
         "features": point_features(colouring, barcodes, rows),
         "size": layout.diameter,
         "scale": (layout.world_scale,) * 2,
-        "units": units(layout),
         "border_width": 0,
         # napari gives a point that it enlarges to its smallest size a grey border.
         "canvas_size_limits": (0, 10_000),
@@ -53,21 +112,19 @@ def points_data(layout: Layout, colouring: Colouring, barcodes: pd.Index, rows: 
         options["face_color"] = colouring.rgba()[rows] / 255
     else:
         options |= {
-            "face_color": VALUE,
+            "face_color": _VALUE,
             "face_colormap": colouring.colormap,
             "face_contrast_limits": colouring.limits,
         }
     return layout.yx[rows], options, "points"
 
 
-def raster_data(layout: Layout, colouring: Colouring) -> LayerData:
-    raster = layout.raster
+def _raster_data(layout: Layout, raster: Raster, colouring: Colouring) -> LayerData:
     options = {
         "name": overview_name(colouring),
         "rgb": True,
         "scale": (raster.pixel_size * layout.world_scale,) * 2,
         "translate": raster.origin_yx * layout.world_scale,
-        "units": units(layout),
     }
     return raster.paint(colouring.rgba()), options, "image"
 

@@ -1,12 +1,10 @@
 """Names that layers and widgets share. Nothing heavy is imported here."""
 
-DOCUMENT, ROLE = "napari_adept", "napari_adept_role"
+SESSION, ROLE = "napari_adept", "napari_adept_role"
 """Keys of a layer's metadata."""
-SPOTS, DOMAINS, SELECTION, LASSO, CAPTIONS = "spots", "domains", "selection", "lasso", "captions"
+SELECTION, LASSO, CAPTIONS = "selection", "lasso", "captions"
 IMAGE, OVERVIEW = "image ", " overview"
 """The start of an image's role, and the end of an overview's."""
-DOMAINS_TITLE = "ADEPT domains"
-MEASURED, IMPUTED, PAPER_IMPUTED = "measured", "imputed", "imputed by Eq. 7"
 
 
 def inert(text: str) -> str:

@@ -7,9 +7,7 @@ from matplotlib import colormaps
 from matplotlib.colors import to_rgba_array
 
 from napari_adept.data.domains import NO_DOMAIN_COLOR, Domains
-from napari_adept.layers.names import inert
 
-VALUE = "value"
 _TOP_QUANTILE = 0.995
 
 
@@ -52,6 +50,15 @@ class Colouring:
     def only(self, shown: np.ndarray) -> "Colouring":
         return replace(self, shown=shown)
 
+    @property
+    def legend(self) -> dict[str, str]:
+        """Each domain's colour, by name."""
+        return (
+            {name: color for name, color in zip(self.domains.names, self.domains.colors) if name}
+            if self.domains
+            else {}
+        )
+
     def rgba(self) -> np.ndarray:
         """Spots x 4 bytes."""
         if self.domains is not None:
@@ -64,15 +71,6 @@ class Colouring:
         if self.shown is not None:
             packed *= self.shown
         return packed.view(np.uint8).reshape(-1, 4)
-
-    def features(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        features = {name: values[rows] for name, values in self.details.items()}
-        if self.values is not None:
-            return {VALUE: np.nan_to_num(self.values[rows]), **features}
-        if self.domains is not None and any(self.domains.names):
-            names = [inert(name) for name in (*self.domains.names, "none")]
-            return {"domain": np.array(names, dtype=object)[self.domains.codes[rows]], **features}
-        return features
 
 
 def shared_limits(*series: np.ndarray) -> tuple[float, float]:

@@ -1,21 +1,21 @@
 """Where everything is drawn: the only x/y flip, image scale and side-by-side layout."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from anndata import AnnData
+import pandas as pd
 from scipy.spatial import KDTree
 
-from napari_adept.data import keys
-from napari_adept.data.images import Image, alignment_of, library, stored_image
-from napari_adept.data.space import find_coordinates, find_sample_key, sections
+from napari_adept.data.images import Image, alignment_of, stored_image
+from napari_adept.data.sample import Sample
 from napari_adept.numerics.geometry import spacing
 
 MOST_POINTS = 20_000
 """More spots than this are drawn as an image, which napari recolours a hundred times faster."""
 _RASTER_PIXELS = 2_000_000
-_VISIUM_PITCH_UM = 100
 _GAP = 1.06
 _FLIP = np.array([[0, 1, 0], [1, 0, 0], [0, 0, 1]])
 
@@ -44,38 +44,37 @@ class Raster:
 class Layout:
     """A sample's spots on one canvas, in the units of its first section; or its cells on a UMAP."""
 
-    def __init__(self, adata: AnnData) -> None:
-        self._adata = adata
-        xy = find_coordinates(adata)
-        self.is_spatial = xy is not None
-        self.xy = np.array(adata.obsm[keys.UMAP][:, :2] if xy is None else xy, dtype=np.float64)
+    def __init__(self, sample: Sample, umap: np.ndarray | None = None) -> None:
+        self.is_spatial = sample.xy is not None
+        self.xy = np.array(sample.coordinates if umap is None or self.is_spatial else umap[:, :2], dtype=np.float64)
         self.placed = np.flatnonzero(np.isfinite(self.xy).all(axis=1))
         self.sections: list[Section] = []
-        grouping = sections(adata, find_sample_key(adata) if self.is_spatial else None)
+        grouping = sample.sections if self.is_spatial else pd.Categorical([sample.name] * len(sample))
         members = [self.placed[grouping.codes[self.placed] == code] for code in range(len(grouping.categories))]
         shown = [(name, rows) for name, rows in zip(grouping.categories, members) if len(rows)]
-        sizes = [self._sizes(name, self.xy[rows]) for name, rows in shown] or [(1.0, None)]
+        sizes = [self._sizes(sample, name, self.xy[rows]) for name, rows in shown] or [(1.0, None)]
         self.diameter: float = sizes[0][0]
         self.microns: float | None = sizes[0][1] if all(microns for _, microns in sizes) else None
         """The length of one unit, where it is known."""
         zooms = [
             microns / self.microns if microns and self.microns else self.diameter / size for size, microns in sizes
         ]
-        self._lay_out(shown, zooms)
+        self._lay_out(sample, shown, zooms)
+        self.raster = self._rasterise() if len(self.placed) > MOST_POINTS else None
+        """For a large sample only."""
 
-    def _sizes(self, name: str, xy: np.ndarray) -> tuple[float, float | None]:
+    def _sizes(self, sample: Sample, name: str, xy: np.ndarray) -> tuple[float, float | None]:
         if not self.is_spatial:
             return float(np.ptp(xy)) / np.clip(1.3 * np.sqrt(len(xy)), 40, 600) or 1.0, None
-        factors, gaps = library(self._adata, name).get("scalefactors", {}), spacing(xy)
-        microns = factors.get("microns_per_pixel")
-        if not microns and "fiducial_diameter_fullres" in factors and gaps.on_grid:
-            microns = _VISIUM_PITCH_UM / gaps.distance
-        return float(factors.get("spot_diameter_fullres") or gaps.distance * (0.85 if gaps.on_grid else 1.1)), microns
+        if not (diameter := sample.libraries[name].get("scalefactors", {}).get("spot_diameter_fullres")):
+            gaps = spacing(xy)
+            diameter = gaps.distance * (0.85 if gaps.on_grid else 1.1)
+        return float(diameter), sample.microns(name)
 
-    def _lay_out(self, shown: list[tuple[str, np.ndarray]], zooms: list[float]) -> None:
+    def _lay_out(self, sample: Sample, shown: list[tuple[str, np.ndarray]], zooms: list[float]) -> None:
         boxes = []
         for (name, rows), zoom in zip(shown, zooms):
-            image = self._own_image(name) if len(shown) > 1 else None
+            image = stored_image(sample.libraries[name]) if len(shown) > 1 else None
             points = np.vstack([self.xy[rows], *([corners(image)] if image else [])]) * zoom
             boxes.append([points.min(axis=0), points.max(axis=0)])
         cell = np.ptp(boxes, axis=1).max(axis=0) * _GAP if boxes else 0
@@ -86,16 +85,16 @@ class Layout:
             to_canvas = np.array([[zoom, 0, shift[0]], [0, zoom, shift[1]], [0, 0, 1]])
             self.sections.append(Section(name, to_canvas, np.array([self.xy[rows].min(0), self.xy[rows].max(0)])))
 
-    def _own_image(self, name: str) -> Image | None:
-        return stored_image(library(self._adata, name)) if self.is_spatial else None
-
-    def place(self, section: Section, image: Image) -> Image:
-        """The image with the user's alignment, on the shared canvas."""
-        aligned = image.aligned(alignment_of(library(self._adata, section.name)))
-        return Image(aligned.levels, section.to_canvas @ aligned.to_coordinates)
-
-    def images(self) -> list[Image]:
-        return [self.place(each, image) for each in self.sections if (image := self._own_image(each.name))]
+    def images(
+        self, sample: Sample, open_image: Callable[[Mapping[str, Any]], Image | None] = stored_image
+    ) -> dict[str, Image]:
+        """Each section's image, with the user's alignment, on the shared canvas."""
+        placed = {}
+        for section in self.sections if self.is_spatial else []:
+            if image := open_image(entry := sample.libraries[section.name]):
+                aligned = image.aligned(alignment_of(entry))
+                placed[section.name] = Image(aligned.levels, section.to_canvas @ aligned.to_coordinates)
+        return placed
 
     @property
     def yx(self) -> np.ndarray:
@@ -111,15 +110,10 @@ class Layout:
         boxes = np.vstack([section.box for section in self.sections] or [np.zeros(2)])
         return np.array([boxes.min(axis=0) - self.diameter, boxes.max(axis=0) + self.diameter])
 
-    @property
-    def is_large(self) -> bool:
-        return len(self.placed) > MOST_POINTS
-
     def world_affine(self, image: Image) -> np.ndarray:
         return np.diag([self.world_scale, self.world_scale, 1]) @ _FLIP @ image.to_coordinates @ _FLIP
 
-    @cached_property
-    def raster(self) -> Raster:
+    def _rasterise(self) -> Raster:
         extent = np.ptp(self.box, axis=0)
         pixel = max(np.sqrt(extent.prod() / _RASTER_PIXELS), extent.max() / 8000, self.diameter / 4)
         grid = np.indices(np.ceil(extent[::-1] / pixel).astype(int)).transpose(1, 2, 0) * pixel + self.box[0, ::-1]

@@ -12,6 +12,8 @@ class Parameters(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     paper_values: ClassVar[Mapping[str, Any]] = {}
+    former_names: ClassVar[Mapping[str, str]] = {}
+    """When a parameter is renamed, its old name and its new one go here, so that saved results still open."""
 
     preset: Literal["default", "paper"] = Field(
         "default",
@@ -33,6 +35,18 @@ class Parameters(BaseModel):
             if problem["type"] == "extra_forbidden":
                 message = f"the options are {', '.join(cls.model_fields)}"
             raise InputError(f"{name} cannot be {problem['input']!r}: {message}.") from None
+
+    @classmethod
+    def from_record(cls, saved: Mapping[str, Any]) -> Self:
+        """A saved run's parameters, whichever release saved them. What no longer applies gets the preset's value."""
+        values = {cls.former_names.get(name, name): value for name, value in saved.items()}
+        values = {name: value.item() if hasattr(value, "item") else value for name, value in values.items()}
+        try:
+            cls(**values)
+        except ValidationError as error:
+            outdated = {problem["loc"][0] for problem in error.errors()}
+            values = {name: value for name, value in values.items() if name not in outdated}
+        return cls.build(**values)
 
     def changed(self) -> dict[str, Any]:
         """What `build` needs to be given to make these parameters again."""

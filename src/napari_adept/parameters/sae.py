@@ -46,3 +46,7 @@ class SaeParameters(Parameters):
     hidden_width: int = Field(24, ge=2, le=512, title="Hidden width", description="Units in the hidden layer.")
     steps: int = Field(100, ge=1, le=100_000, title="Steps", description="Training steps, of 128 cells each.")
     learning_rate: float = Field(0.01, ge=1e-6, le=1, title="Learning rate", description="Adam's step size.")
+
+    @property
+    def uses_neighbours(self) -> bool:
+        return self.use_neighbours and self.loss != "paper"

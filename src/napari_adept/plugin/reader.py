@@ -30,13 +30,15 @@ def as_layers(adata: "AnnData") -> list["LayerData"]:
     import napari
     from napari.utils.notifications import show_info
 
-    from napari_adept.layers.document import prepare_document
+    from napari_adept.layers.layer_data import opening_layers
     from napari_adept.layers.names import inert
-    from napari_adept.layers.stage import stage_of
+    from napari_adept.layers.sample_layers import clear_the_way
     from napari_adept.progress import drain
+    from napari_adept.session.opening import open_session
 
-    document = drain(prepare_document(adata))
+    session = drain(open_session(adata))
     if (viewer := napari.current_viewer()) is not None:
-        stage_of(document, viewer).clear_the_way()
-        show_info(inert(document.summary))
-    return document.opening_layers()
+        clear_the_way(viewer, session)
+        offer = f" {session.offer.description} The ADEPT widget can recover it." if session.offer else ""
+        show_info(inert(session.sample.summary + offer))
+    return opening_layers(session)

@@ -26,11 +26,11 @@ def mouse_brain() -> list["LayerData"]:
 def download_mouse_brain() -> "AnnData":
     """10x Genomics' public Visium section, kept in the user's cache after the first download."""
     import squidpy
-    from platformdirs import user_cache_path
 
+    from napari_adept.io.owners import cache_folder
     from napari_adept.io.read import read
 
-    cache = user_cache_path("napari-adept") / "samples"
+    cache = cache_folder("samples")
     try:
         squidpy.datasets.visium(_MOUSE_BRAIN, base_dir=cache)
     except (OSError, ExceptionGroup) as error:

@@ -1,15 +1,15 @@
 """File > Save Selected Layers, to .h5ad."""
 
+from pathlib import Path
 from typing import Any
 
 from napari_adept.errors import InputError
+from napari_adept.layers.names import SESSION
 
 
 def write_layers(path: str, layers: list[tuple[Any, dict[str, Any], str]]) -> list[str]:
-    from napari_adept.io.h5ad import save
-
-    found = {id(adata): adata for _, meta, _ in layers if (adata := meta["metadata"].get("adata")) is not None}
-    if len(found) != 1:
+    sessions = {meta["metadata"].get(SESSION) for _, meta, _ in layers} - {None}
+    if len(sessions) != 1:
         raise InputError("Select the layers of one sample that napari-adept opened.")
-    save(found.popitem()[1], path)
+    sessions.pop().save_now(Path(path))
     return [path]

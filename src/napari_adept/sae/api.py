@@ -8,10 +8,12 @@ import pandas as pd
 from anndata import AnnData
 
 from napari_adept.data.expression import Expression
+from napari_adept.data.sample import Sample
+from napari_adept.data.space import ONE_SECTION
 from napari_adept.errors import InputWarning
 from napari_adept.parameters.sae import SaeParameters
 from napari_adept.progress import Listener, drain
-from napari_adept.sae.model import SaeModel
+from napari_adept.sae.model import SaeModel, required
 from napari_adept.sae.pipeline import run_sae_impute
 
 
@@ -28,6 +30,7 @@ def sae_impute(
     Writes `layers["sae_impute"]` on the scale of the counts, and the model to `obsm["X_sae_impute"]`,
     `obsm["sae_impute_cells"]` and `uns["sae_impute"]`, whose `"verdict"` says how well hidden counts were
     predicted. A layer over 2 GB, or over half the free memory, is left out: use `sae_imputed`.
+    Excluded spots have no part in the model, and keep their measured counts.
 
     Args:
         adata: Counts, with or without spatial coordinates.
@@ -36,10 +39,16 @@ def sae_impute(
         progress: Called at each step with an object that has `stage` and `fraction`.
         **options: Any other SAE-Impute parameter, such as `use_neighbours`.
     """
-    result = drain(run_sae_impute(adata, SaeParameters.build(preset=preset, seed=seed, **options)), progress)
+    params = SaeParameters.build(preset=preset, seed=seed, **options)
+    result = drain(run_sae_impute(_sample(adata, params), params), progress)
     result.store(adata)
-    for note in result.record["notes"]:
+    for note in result.model.record["notes"]:
         warnings.warn(note, InputWarning, stacklevel=2)
+
+
+def _sample(adata: AnnData, params: SaeParameters) -> Sample:
+    """Without neighbours the sections do not matter, so nobody is asked about them."""
+    return Sample.read(adata, None if params.uses_neighbours else ONE_SECTION)
 
 
 def sae_imputed(adata: AnnData, genes: str | Sequence[str], *, dropout: bool = False) -> pd.DataFrame:
@@ -50,8 +59,4 @@ def sae_imputed(adata: AnnData, genes: str | Sequence[str], *, dropout: bool = F
         genes: One gene name, or several.
         dropout: Give instead the chance that each zero is a dropout, and NaN for other counts.
     """
-    expression, model = Expression(adata), SaeModel.read(adata)
-    columns = expression.locate(genes)
-    estimate = model.dropout_chance if dropout else model.impute
-    values = estimate(expression.columns(columns), model.locate(expression.genes[columns]))
-    return pd.DataFrame(values, index=adata.obs_names, columns=expression.genes[columns])
+    return required(SaeModel.read(adata)).table(Expression(adata), genes, dropout).set_axis(adata.obs_names)

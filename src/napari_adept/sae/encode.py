@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from anndata import AnnData
 from scipy import sparse
 from torch import Tensor
 
 from napari_adept.data.expression import Expression
-from napari_adept.data.space import find_coordinates, find_sample_key, sections
+from napari_adept.data.sample import Sample
 from napari_adept.numerics.geometry import neighbour_graph
 from napari_adept.numerics.tensors import SparseMatrix, row_means
 from napari_adept.progress import Progress, Steps
@@ -40,23 +39,23 @@ class Inputs:
 
 
 def visible_inputs(
-    adata: AnnData, expression: Expression, cells: Cells, genes: np.ndarray, use_neighbours: bool
+    sample: Sample, expression: Expression, cells: Cells, genes: np.ndarray, use_neighbours: bool
 ) -> Inputs:
-    """No hidden count can reach the model through a neighbour."""
+    """`expression` is of the included spots. No hidden count can reach the model through a neighbour."""
     to_all_rows = sparse.csr_array(
         (
             np.ones(len(cells.rows), np.float32),
             (cells.rows.astype(np.int32), np.arange(len(cells.rows), dtype=np.int32)),
         ),
-        shape=(adata.n_obs, len(cells.rows)),
+        shape=(len(expression.depth), len(cells.rows)),
     )
     size_factors = expression.size_factors.astype(np.float32)
     size_factors[cells.rows] = cells.size_factors
     counts = expression.sparse_columns(genes) - to_all_rows @ cells.hidden[:, genes]
-    xy = find_coordinates(adata) if use_neighbours else None
+    xy = sample.xy[~sample.excluded] if use_neighbours and sample.xy is not None else None
     if xy is None or not (usable := np.isfinite(xy).all(axis=1) & (size_factors > 0)).any():
         return Inputs(counts, size_factors, None)
-    codes = np.where(usable, sections(adata, find_sample_key(adata)).codes, -1)
+    codes = np.where(usable, sample.sections.codes[~sample.excluded], -1)
     graph = neighbour_graph(xy, codes, _NEIGHBOURS)
     alone = sparse.diags_array((np.diff(graph.indptr) == 0).astype(np.float32), format="csr")
     return Inputs(counts, size_factors, row_means(graph + alone))

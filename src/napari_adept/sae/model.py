@@ -1,6 +1,7 @@
 """The fitted model: small enough to save for any sample, and able to give any gene on demand."""
 
-from dataclasses import dataclass, fields, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from napari_adept.data import keys
+from napari_adept.data.expression import Expression
 from napari_adept.data.source import saved_record
 from napari_adept.errors import InputError
 from napari_adept.parameters.sae import DEEPER
@@ -27,7 +29,7 @@ class GeneModels:
         return np.asarray(self.slopes.any(axis=1))
 
     def of(self, genes: np.ndarray | slice) -> "GeneModels":
-        return GeneModels(*(getattr(self, field.name)[genes] for field in fields(self)))
+        return GeneModels(*(getattr(self, each.name)[genes] for each in fields(self)))
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,21 @@ class SaeModel:
     dropout_below: np.ndarray | None = None
     """The paper preset's test: per gene, the number of zeros under which a cell's zero is a dropout."""
     cell_zeros: np.ndarray | None = None
+    record: Mapping[str, Any] = field(default_factory=dict)
 
     def impute(self, counts: np.ndarray, genes: np.ndarray | slice) -> np.ndarray:
+        """A cell that the model has not seen, whose size factor is zero, keeps its counts."""
+        imputed, unseen = self._impute(counts, genes), self.size_factors == 0
+        imputed[unseen] = counts[unseen]
+        return imputed
+
+    def table(self, expression: Expression, genes: str | Sequence[str], dropout: bool = False) -> pd.DataFrame:
+        columns = expression.locate(genes)
+        estimate = self.dropout_chance if dropout else self.impute
+        values = estimate(expression.columns(columns), self.locate(expression.genes[columns]))
+        return pd.DataFrame(values, columns=expression.genes[columns])
+
+    def _impute(self, counts: np.ndarray, genes: np.ndarray | slice) -> np.ndarray:
         models = self.gene_models.of(genes)
         if self.dropout_below is not None:
             rebuilt = np.exp2(self.embedding @ models.slopes.T + models.intercepts).clip(min=1) - 1
@@ -86,6 +101,22 @@ class SaeModel:
         per_cell = {name: getattr(self, name)[rows] for name in ("embedding", "size_factors", "balance")}
         return replace(self, **per_cell, cell_zeros=None)
 
+    def among(self, seen: np.ndarray) -> "SaeModel":
+        """For a larger sample, of which this model's cells are the marked ones."""
+
+        def spread(values: np.ndarray, others: float = 0) -> np.ndarray:
+            whole = np.full((len(seen), *values.shape[1:]), others, values.dtype)
+            whole[seen] = values
+            return whole
+
+        return replace(
+            self,
+            embedding=spread(self.embedding),
+            size_factors=spread(self.size_factors),
+            balance=spread(self.balance, 1),
+            cell_zeros=None if self.cell_zeros is None else spread(self.cell_zeros, len(self.genes)),
+        )
+
     def most_patterned_gene(self) -> str:
         """A good first gene to look at: it differs much between cells, and is often detected."""
         models = self.gene_models
@@ -98,30 +129,34 @@ class SaeModel:
             raise InputError(f"{names[positions < 0][0]!r} was not there when SAE-Impute ran: run it again.")
         return positions
 
-    def store(self, adata: AnnData, record: dict[str, Any]) -> None:
+    def store(self, adata: AnnData) -> None:
         per_gene = {"genes": self.genes.to_numpy(object), **vars(self.gene_models)}
         per_cell = {"size_factor": self.size_factors, "balance": self.balance}
         if self.dropout_below is not None and self.cell_zeros is not None:
             per_gene["dropout_below"], per_cell["zeros"] = self.dropout_below, self.cell_zeros
         adata.obsm[keys.SAE_EMBEDDING] = self.embedding
         adata.obsm[keys.SAE_CELLS] = pd.DataFrame(per_cell, index=adata.obs_names)
-        adata.uns[keys.SAE_IMPUTE] = {**record, "model": per_gene}
+        adata.uns[keys.SAE_IMPUTE] = {**self.record, "model": per_gene}
 
     @classmethod
-    def read(cls, adata: AnnData) -> "SaeModel":
-        if not has_model(adata):
-            raise InputError("The data holds no SAE-Impute result: run SAE-Impute first.")
-        per_gene, per_cell = adata.uns[keys.SAE_IMPUTE]["model"], adata.obsm[keys.SAE_CELLS]
+    def read(cls, adata: AnnData) -> "SaeModel | None":
+        record = saved_record(adata, keys.SAE_IMPUTE)
+        if record is None or keys.SAE_EMBEDDING not in adata.obsm or adata.n_obs > record.get("n_cells", adata.n_obs):
+            return None
+        per_gene, per_cell = record["model"], adata.obsm[keys.SAE_CELLS]
         return cls(
             pd.Index(per_gene["genes"]),
-            GeneModels(*(per_gene[field.name] for field in fields(GeneModels))),
+            GeneModels(*(per_gene[each.name] for each in fields(GeneModels))),
             np.asarray(adata.obsm[keys.SAE_EMBEDDING]),
             per_cell["size_factor"].to_numpy(),
             per_cell["balance"].to_numpy(),
             per_gene.get("dropout_below"),
             per_cell["zeros"].to_numpy() if "zeros" in per_cell else None,
+            {name: value for name, value in record.items() if name != "model"},
         )
 
 
-def has_model(adata: AnnData) -> bool:
-    return saved_record(adata, keys.SAE_IMPUTE) is not None and keys.SAE_EMBEDDING in adata.obsm
+def required(model: SaeModel | None) -> SaeModel:
+    if model is None:
+        raise InputError("The data holds no SAE-Impute result for these cells: run SAE-Impute first.")
+    return model

@@ -4,10 +4,9 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from anndata import AnnData
 
-from napari_adept.data.expression import Expression
 from napari_adept.data.limits import check_memory, check_spots
+from napari_adept.data.sample import Sample
 from napari_adept.data.source import provenance
 from napari_adept.errors import InputError
 from napari_adept.numerics.tensors import Device
@@ -26,16 +25,16 @@ from napari_adept.sae.result import SaeResult, dense_layer
 _TRAINING_CELLS = 4000
 
 
-def run_sae_impute(adata: AnnData, params: SaeParameters) -> Steps[SaeResult]:
-    """Reads `adata` and never writes to it."""
+def run_sae_impute(sample: Sample, params: SaeParameters) -> Steps[SaeResult]:
+    """Excluded spots have no part in the model, and keep their measured counts."""
     yield Progress("Checking the data")
-    check_spots(adata.n_obs)
-    expression = Expression(adata)
+    check_spots(len(sample))
+    expression = sample.expression.of_spots(~sample.excluded, keep_depth=False)
     expression.check()
-    check_memory(3e8 + 20 * expression.n_values + 600 * adata.n_obs)
+    check_memory(3e8 + 20 * expression.n_values + 600 * len(sample))
     cells = split_cells(expression, np.random.default_rng(params.seed))
     genes, n_genes = variable_genes(cells, params.input_genes), len(expression.genes)
-    inputs = visible_inputs(adata, expression, cells, genes, params.use_neighbours and params.loss != "paper")
+    inputs = visible_inputs(sample, expression, cells, genes, params.uses_neighbours)
     counts = dense(cells.counts[:_TRAINING_CELLS][:, genes])
     values = log_normalised(counts, cells.size_factors[:_TRAINING_CELLS])
 
@@ -55,7 +54,7 @@ def run_sae_impute(adata: AnnData, params: SaeParameters) -> Steps[SaeResult]:
     if not code.isfinite().all():
         raise InputError("Training diverged: lower the learning rate.")
 
-    size_factors, balance = expression.size_factors.astype(np.float32), np.ones(adata.n_obs, np.float32)
+    size_factors, balance = expression.size_factors.astype(np.float32), np.ones(len(code), np.float32)
     if params.loss == "paper":
         limits = np.zeros(n_genes, np.int64)
         limits[genes] = test.dropout_below.numpy()
@@ -78,7 +77,8 @@ def run_sae_impute(adata: AnnData, params: SaeParameters) -> Steps[SaeResult]:
 
     as_trained = replace(model.of_cells(cells.rows), size_factors=cells.size_factors)
     check = yield from part(check_on_hidden_counts(as_trained, cells), 0.85, 0.9)
-    layer = yield from part(dense_layer(adata, expression, model), 0.9, 1)
+    model = model.among(~sample.excluded)
+    layer = yield from part(dense_layer(sample.expression, model), 0.9, 1)
 
     notes = list(device.notes)
     if regression.n_topped_up:
@@ -94,6 +94,7 @@ def run_sae_impute(adata: AnnData, params: SaeParameters) -> Steps[SaeResult]:
         **provenance(params.seed),
         "params": params.model_dump(),
         "input": expression.description,
+        "n_cells": len(sample),
         "device": device.name,
         "notes": notes,
         "losses": np.array(losses),
@@ -103,4 +104,4 @@ def run_sae_impute(adata: AnnData, params: SaeParameters) -> Steps[SaeResult]:
         "guide_weight": float(network.guide_weight),
         "neighbour_weight": float(network.neighbour_weight.mean()),
     }
-    return SaeResult(adata.obs_names, model, layer, record)
+    return SaeResult(sample, replace(model, record=record), layer)

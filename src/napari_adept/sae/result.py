@@ -1,17 +1,17 @@
 """A run's result, and how it is written into the AnnData."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 from anndata.utils import make_index_unique
 from scipy import sparse
 
 from napari_adept.data import keys
 from napari_adept.data.expression import Expression
+from napari_adept.data.fields import put
 from napari_adept.data.limits import available_memory
+from napari_adept.data.sample import Sample
 from napari_adept.errors import InputError
 from napari_adept.progress import Progress, Steps
 from napari_adept.sae.model import SaeModel
@@ -22,38 +22,41 @@ _BLOCK_ENTRIES = 500_000
 
 @dataclass(frozen=True)
 class SaeResult:
-    barcodes: pd.Index
+    sample: Sample
     model: SaeModel
     layer: np.ndarray | None
-    record: dict[str, Any]
+    """Cells x the genes of the sample's expression."""
 
     def store(self, adata: AnnData) -> None:
-        if not adata.obs_names.equals(self.barcodes):
+        if not adata.obs_names.equals(self.sample.barcodes):
             raise InputError("The cells changed while SAE-Impute was running: run it again.")
-        self.model.store(adata, self.record)
-        if self.layer is not None:
-            adata.layers[keys.SAE_IMPUTE] = self.layer
-        elif keys.SAE_IMPUTE in adata.layers:
-            del adata.layers[keys.SAE_IMPUTE]
+        layer = {} if self.layer is None else {keys.SAE_LAYER: self._on_features(adata, self.layer)}
+        put(adata, layer, [keys.SAE_LAYER])
+        self.model.store(adata)
+
+    def _on_features(self, adata: AnnData, imputed: np.ndarray) -> np.ndarray:
+        """Features that are not genes pass through."""
+        columns = self.model.genes.get_indexer(make_index_unique(adata.var_names.astype(str)))
+        if np.array_equal(columns, np.arange(len(self.model.genes))):
+            return imputed
+        layer = imputed.take(columns, axis=1)
+        if (columns < 0).any():
+            others = adata.layers.get(self.sample.expression.name, adata.X)[:, columns < 0]
+            layer[:, columns < 0] = others.toarray() if sparse.issparse(others) else others
+        return layer
 
 
-def dense_layer(adata: AnnData, expression: Expression, model: SaeModel) -> Steps[np.ndarray | None]:
-    """Every gene of every cell, or None where that would not fit. Features that are not genes pass through.
+def dense_layer(expression: Expression, model: SaeModel) -> Steps[np.ndarray | None]:
+    """Every gene of every cell, or None where that would not fit.
 
     Sets the model's `balance` on the way, so that genes on demand match the layer.
     """
-    if 4 * adata.n_obs * adata.n_vars > min(LARGEST_LAYER_BYTES, available_memory() / 2):
+    shape = len(expression.depth), len(expression.genes)
+    if 4 * shape[0] * shape[1] > min(LARGEST_LAYER_BYTES, available_memory() / 2):
         return None
-    layer, counts = np.zeros(adata.shape, dtype=np.float32), expression.rows()
-    columns = expression.genes.get_indexer(make_index_unique(adata.var_names.astype(str)))
-    is_same = np.array_equal(columns, np.arange(len(expression.genes)))
-    step = max(1, _BLOCK_ENTRIES // len(expression.genes))
-    for start in range(0, adata.n_obs, step):
-        yield Progress("Imputing", start, adata.n_obs)
+    layer, counts, step = np.zeros(shape, dtype=np.float32), expression.rows(), max(1, _BLOCK_ENTRIES // shape[1])
+    for start in range(0, len(layer), step):
+        yield Progress("Imputing", start, len(layer))
         rows = slice(start, start + step)
-        imputed, model.balance[rows] = model.of_cells(rows).rebalanced(counts[rows].toarray())
-        layer[rows] = imputed if is_same else imputed[:, columns]
-    if (columns < 0).any():
-        others = adata.layers.get(expression.name, adata.X)[:, columns < 0]
-        layer[:, columns < 0] = others.toarray() if sparse.issparse(others) else others
+        layer[rows], model.balance[rows] = model.of_cells(rows).rebalanced(counts[rows].toarray())
     return layer

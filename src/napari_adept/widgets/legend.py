@@ -1,32 +1,39 @@
-"""The domains' colours and names."""
-
-from __future__ import annotations
+"""The colours and names of the map on view."""
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QListWidget, QListWidgetItem
+from qtpy.QtWidgets import QListWidget, QListWidgetItem, QVBoxLayout, QWidget
 
-from napari_adept.widgets import backend
-from napari_adept.widgets.parts import swatch
+from napari_adept.widgets.parts import Text, fill, swatch
+from napari_adept.widgets.workspace import Workspace
 
 _ROW_HEIGHT = 23
 _MOST_ROWS = 6
 
 
-class Legend(QListWidget):
-    def __init__(self) -> None:
-        super().__init__()
-        self.setFlow(QListWidget.Flow.LeftToRight)
-        self.setWrapping(True)
-        self.setResizeMode(QListWidget.ResizeMode.Adjust)
-        self.setSelectionMode(QListWidget.SelectionMode.NoSelection)
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setStyleSheet("QListWidget { background: transparent } QListWidget::item { padding: 2px 4px 2px 0 }")
+class Legend(QWidget):
+    """Empty while the map on view has no domains."""
 
-    def present(self, domains: backend.Domains | None) -> None:
-        self.clear()
-        self.setVisible(domains is not None)
-        if domains is not None:
-            for name, color in zip(domains.names, domains.colors):
-                self.addItem(QListWidgetItem(swatch(color), name))
-            width = sum(self.fontMetrics().horizontalAdvance(name) + 30 for name in domains.names)
-            self.setFixedHeight(6 + _ROW_HEIGHT * min(_MOST_ROWS, 1 + width // 300))
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace, self.title, self.entries = workspace, Text(), QListWidget()
+        self.entries.setFlow(QListWidget.Flow.LeftToRight)
+        self.entries.setWrapping(True)
+        self.entries.setResizeMode(QListWidget.ResizeMode.Adjust)
+        self.entries.setSelectionMode(QListWidget.SelectionMode.NoSelection)
+        self.entries.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setStyleSheet("QListWidget { background: transparent } QListWidget::item { padding: 2px 4px 2px 0 }")
+        fill(QVBoxLayout(self), self.title, self.entries).setSpacing(0)
+        for signal in (workspace.session_changed, workspace.view_changed):
+            signal.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        on_view = self._workspace.layers.on_view if self._workspace.session else None
+        entries = on_view.legend if on_view else {}
+        self.title.say(on_view.title if on_view and entries else "")
+        self.entries.clear()
+        self.entries.setVisible(bool(entries))
+        for name, color in entries.items():
+            self.entries.addItem(QListWidgetItem(swatch(color), name))
+        width = sum(self.fontMetrics().horizontalAdvance(name) + 30 for name in entries)
+        self.entries.setFixedHeight(6 + _ROW_HEIGHT * min(_MOST_ROWS, 1 + width // 300))

@@ -1,9 +1,9 @@
 """Small Qt pieces that the panels are built from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from qtpy.QtCore import QSize, Qt
+from qtpy.QtCore import QObject, QSize, Qt, QTimer
 from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import (
     QBoxLayout,
@@ -32,8 +32,34 @@ class Text(QLabel):
 
     def say(self, text: str, is_problem: bool = False) -> None:
         self.setText(text)
-        self.setStyleSheet("border-left: 3px solid #e69f00; padding-left: 4px" if is_problem else "")
+        if (style := "border-left: 3px solid #e69f00; padding-left: 4px" if is_problem else "") != self.styleSheet():
+            self.setStyleSheet(style)
         self.setVisible(bool(text))
+
+
+class Connections:
+    """To signals that are not Qt's, which do not disconnect by themselves."""
+
+    def __init__(self) -> None:
+        self._pairs: list[tuple[Any, Callable[[], object]]] = []
+
+    def add(self, signal: Any, slot: Callable[[], object]) -> None:
+        signal.connect(slot)
+        self._pairs.append((signal, slot))
+
+    def clear(self) -> None:
+        while self._pairs:
+            signal, slot = self._pairs.pop()
+            signal.disconnect(slot)
+
+
+def timer(parent: QObject, milliseconds: int, slot: Callable[[], object]) -> QTimer:
+    """It fires once after each start."""
+    made = QTimer(parent)
+    made.setSingleShot(True)
+    made.setInterval(milliseconds)
+    made.timeout.connect(slot)
+    return made
 
 
 def button(text: str, on_click: Callable[[], Any], tooltip: str = "") -> QPushButton:
@@ -52,12 +78,13 @@ def chooser() -> QComboBox:
     return made
 
 
-def set_choices(box: QComboBox, choices: list[str]) -> None:
-    """Keeps the current choice where it is still on offer."""
-    current = box.currentText()
+def set_choices(box: QComboBox, choices: Sequence[str] | Mapping[str, str], chosen: str = "") -> None:
+    """Values, or values with their titles. Keeps the current choice where it is still on offer."""
+    chosen = chosen or box.currentData()
     box.clear()
-    box.addItems(choices)
-    box.setCurrentIndex(choices.index(current) if current in choices else 0)
+    for value in choices:
+        box.addItem(choices[value] if isinstance(choices, Mapping) else value, value)
+    box.setCurrentIndex(max(0, box.findData(chosen)))
 
 
 def fill(layout: QBoxLayout, *items: QWidget | str | None) -> QBoxLayout:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from napari.utils.theme import get_theme
 from qtpy.QtWidgets import QVBoxLayout, QWidget
 
-from napari_adept.widgets import backend
+from napari_adept import figures
 from napari_adept.widgets.parts import fill
+
+if TYPE_CHECKING:
+    from napari_adept.figures.style import Drawing
 
 
 class Plot(QWidget):
@@ -21,7 +24,7 @@ class Plot(QWidget):
         self.setFixedHeight(height)
         self.hide()
 
-    def present(self, drawing: backend.Drawing | None) -> None:
+    def present(self, drawing: Drawing | None) -> None:
         self.setVisible(drawing is not None)
         if drawing is None:
             return
@@ -38,5 +41,5 @@ class Plot(QWidget):
     def follow_theme(self) -> None:
         if self.canvas is not None:
             theme = get_theme(self._viewer.theme)
-            backend.match_theme(self.canvas.figure, theme.background.as_hex(), theme.text.as_hex())
+            figures.match_theme(self.canvas.figure, theme.background.as_hex(), theme.text.as_hex())
             self.canvas.draw_idle()

@@ -3,29 +3,26 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import numpy as np
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QColorDialog, QInputDialog, QVBoxLayout
 
-from napari_adept.data import keys
-from napari_adept.layers.names import DOMAINS
-from napari_adept.parameters.adept import AdeptParameters
-from napari_adept.widgets import backend
+from napari_adept import analysis
+from napari_adept.session import methods
 from napari_adept.widgets.explore.tab import Tab, Table
-from napari_adept.widgets.loading import after_loading
 from napari_adept.widgets.parts import button, fill, row, swatch
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from napari_adept.widgets.explore.panel import ExplorePanel
+    from napari_adept.session.session import Session
+    from napari_adept.widgets.workspace import Workspace
 
 
 class DomainsTab(Tab):
-    def __init__(self, panel: ExplorePanel) -> None:
-        super().__init__(panel)
+    def __init__(self, workspace: Workspace, session: Session) -> None:
+        super().__init__(workspace, session)
         self.table = Table(260)
         self.table.setToolTip("Click to show a domain alone, with Ctrl or Shift for several. Double-click to rename.")
         self.table.itemSelectionChanged.connect(self._isolate)
@@ -35,11 +32,7 @@ class DomainsTab(Tab):
             button("Colour…", self._recolor),
             button("Split…", self._split, "Run ADEPT inside this domain"),
         ]
-        self._merge = button(
-            "Merge",
-            lambda: self.edit(partial(backend.merge, names=self._chosen)),
-            "Join the selected domains",
-        )
+        self._merge = button("Merge", self._merge_chosen, "Join the selected domains")
         show_all = button("Show all", self._show_all)
         fill(QVBoxLayout(self), self.table, row(*self._for_one, self._merge), show_all)
 
@@ -57,10 +50,10 @@ class DomainsTab(Tab):
             self.table.item(number, 0).setIcon(swatch(color))
         self.table.fit_columns()
         self._enable()
-        self.panel.with_markers(self._show_markers)
+        self.session.analyses.markers(self._show_markers)
 
     def _show_markers(self, markers: pd.DataFrame) -> None:
-        best = backend.top_markers(markers, 4)
+        best = analysis.markers.top_markers(markers, 4)
         for number in range(self.table.rowCount()):
             self.table.item(number, 2).setText(", ".join(best.get(self.table.item(number, 0).text(), [])))
 
@@ -71,41 +64,38 @@ class DomainsTab(Tab):
 
     def _isolate(self) -> None:
         self._enable()
-        colouring, domains = self.document.domains_colouring(), self.domains
-        if colouring and self._chosen:
-            shown = np.isin(domains.codes, [domains.code_of(name) for name in self._chosen])
-            self.panel.stage.show({DOMAINS: colouring.only(shown)})
+        if self._chosen:
+            self.session.display.show_alone(self._chosen)
 
     def _show_all(self) -> None:
         self.table.clearSelection()
-        self.panel.stage.show_domains()
+        self.session.display.show_domains()
 
     def _rename(self) -> None:
-        old = self._chosen[0]
+        old, shown = self._chosen[0], self.session.revision.membership
         new, accepted = QInputDialog.getText(self, "Rename", "New name", text=old)
-        if accepted and new != old:
-            self.edit(partial(backend.rename, old=old, new=new))
+        if accepted and new != old and self._still_shows(shown):
+            self.attempt(self.session.edit, partial(analysis.edits.rename, old=old, new=new), "renaming")
 
     def _recolor(self) -> None:
-        name = self._chosen[0]
+        name, shown = self._chosen[0], self.session.revision.membership
         color = QColorDialog.getColor(QColor(self.domains.colors[self.domains.code_of(name)]), self)
-        if color.isValid():
-            self.edit(partial(backend.recolor, name=name, color=color.name()))
+        if color.isValid() and self._still_shows(shown):
+            self.attempt(
+                self.session.edit, partial(analysis.edits.recolor, name=name, color=color.name()), "new colour"
+            )
+
+    def _merge_chosen(self) -> None:
+        self.attempt(self.session.edit, partial(analysis.edits.merge, names=self._chosen), "merge")
 
     def _split(self) -> None:
-        name, adata = self._chosen[0], self.document.adata
+        name, shown = self._chosen[0], self.session.revision.membership
         n_parts, accepted = QInputDialog.getInt(self, "Split", "Into how many parts?", 2, 2, 20)
-        if not accepted:
-            return
-        record, inside = adata.uns[keys.ADEPT], self.domains.codes == self.domains.code_of(name)
-        params = AdeptParameters(**{**record["params"], "n_domains": n_parts, "auto_domains": False})
-        inputs = record["sample_key"] or None, record["use_rep"] or None
+        if accepted and self._still_shows(shown):
+            self.attempt(methods.split, self.session, name, n_parts)
 
-        def apply(result: Any) -> None:
-            self.edit(partial(backend.split, name=name, parts=result.domains.codes))
-
-        self.start(
-            "Split",
-            partial(after_loading, "adept.pipeline", lambda m: m.run_adept(adata, params, *inputs, inside)),
-            apply,
-        )
+    def _still_shows(self, membership: int) -> bool:
+        """A run may finish while a dialog is open, and its domain of the same number is another region."""
+        if membership != self.session.revision.membership:
+            self.session.jobs.say("The domains changed meanwhile: choose the domain again.", is_problem=True)
+        return membership == self.session.revision.membership

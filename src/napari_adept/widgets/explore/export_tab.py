@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from qtpy.QtWidgets import QCheckBox, QFileDialog, QLineEdit, QVBoxLayout
 
-from napari_adept.data import keys
-from napari_adept.exports import PARTS
-from napari_adept.widgets import backend
+from napari_adept.exports.parts import PARTS
+from napari_adept.io.files import file_names, unused_path
+from napari_adept.session.jobs import EXPORT
 from napari_adept.widgets.explore.tab import Tab
-from napari_adept.widgets.loading import after_loading
 from napari_adept.widgets.parts import button, fill, row
-from napari_adept.widgets.runner import Job
-from napari_adept.widgets.sample_bar import starting_folder
 
 if TYPE_CHECKING:
-    from napari_adept.widgets.explore.panel import ExplorePanel
+    from napari_adept.session.session import Session
+    from napari_adept.widgets.workspace import Workspace
 
-EXPORT = "Export"
 _TEXTS = (
     "Figures as PDF, SVG and PNG",
     "Labels for Loupe, Seurat, Xenium, QuPath",
@@ -30,31 +26,22 @@ _TEXTS = (
 
 
 class ExportTab(Tab):
-    def __init__(self, panel: ExplorePanel) -> None:
-        super().__init__(panel)
+    def __init__(self, workspace: Workspace, session: Session) -> None:
+        super().__init__(workspace, session)
         self.parts = {part: QCheckBox(text) for part, text in zip(PARTS, _TEXTS)}
         for box in self.parts.values():
             box.setChecked(True)
         self.genes = QLineEdit()
         self.genes.setPlaceholderText("Top markers, or type: PCP4, MBP")
-        fill(
-            QVBoxLayout(self),
-            *self.parts.values(),
-            row("Genes", self.genes),
-            button("Export…", self._export),
-            None,
-        )
+        self._button = button("Export…", self._export)
+        fill(QVBoxLayout(self), *self.parts.values(), row("Genes", self.genes), self._button, None)
+        self.on_status()
+
+    def on_status(self) -> None:
+        self._button.setEnabled(not self.session.jobs.find(EXPORT))
 
     def _export(self) -> None:
-        adata, runner = self.document.adata, self.panel.runner
-        if not (parent := QFileDialog.getExistingDirectory(self, "Export into", str(starting_folder(self.document)))):
-            return
-        folder = backend.unused_path(Path(parent, f"{backend.file_names([self.document.name])[0]}_export"))
-        genes, parts = (
-            self.genes.text().replace(",", " ").split(),
-            [part for part, box in self.parts.items() if box.isChecked()],
-        )
-        steps = partial(
-            after_loading, "exports.folder", lambda m: m.export_steps(adata, folder, genes, parts, keys.ADEPT)
-        )
-        runner.start(Job(EXPORT, steps, lambda _: runner.message.say(f"Exported to {folder}"), outlives_sample=True))
+        if parent := QFileDialog.getExistingDirectory(self, "Export into", str(self.session.folder())):
+            folder = unused_path(Path(parent, f"{file_names([self.session.sample.name])[0]}_export"))
+            parts = [part for part, box in self.parts.items() if box.isChecked()]
+            self.session.export(folder, self.genes.text().replace(",", " ").split(), parts)

@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING
 
 from qtpy.QtWidgets import QCheckBox, QVBoxLayout
 
-from napari_adept.layers.names import IMPUTED, MEASURED
-from napari_adept.widgets import backend
+from napari_adept import analysis, figures
+from napari_adept.maps.names import IMPUTED, MEASURED
 from napari_adept.widgets.explore.tab import Tab, Table
-from napari_adept.widgets.parts import button, chooser, fill, row, set_choices
+from napari_adept.widgets.parts import button, chooser, fill, row, set_choices, timer
 from napari_adept.widgets.plot import Plot
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from napari_adept.widgets.explore.panel import ExplorePanel
+    from napari_adept.session.session import Session
+    from napari_adept.widgets.workspace import Workspace
 
 _ROWS = 100
 _DOT_PLOT_GENES = 14
@@ -24,19 +25,19 @@ _HEADER = ["Gene", "log2 FC", "In", "Out", "Adj. p"]
 
 
 class MarkersTab(Tab):
-    def __init__(self, panel: ExplorePanel) -> None:
-        super().__init__(panel)
+    def __init__(self, workspace: Workspace, session: Session) -> None:
+        super().__init__(workspace, session)
         self.domain, self.versus = chooser(), chooser()
-        self.domain.activated.connect(self._test)
-        self.versus.activated.connect(self._test)
-        self.table, self.plot = Table(140), Plot(panel.viewer, 260)
+        self.domain.activated.connect(lambda: self.attempt(self._test))
+        self.versus.activated.connect(lambda: self.attempt(self._test))
+        self.table, self.plot = Table(140), Plot(workspace.viewer, 260)
         self.table.setToolTip("Tested on measured counts. In and Out are the shares of spots with the gene.")
         self.table.itemSelectionChanged.connect(self._show_gene)
         self.imputed = QCheckBox("Show genes imputed")
         self.imputed.setChecked(True)
         self.imputed.clicked.connect(self._show_gene)
-        self._violins_due = panel.timer(150, self._draw_violins)
-        dots = button("Dot plot", lambda: panel.with_markers(self._draw_dots))
+        self._violins_due = timer(self, 150, self._draw_violins)
+        dots = button("Dot plot", lambda: session.analyses.markers(self._draw_dots))
         fill(
             QVBoxLayout(self),
             row(self.domain, "against", self.versus),
@@ -53,20 +54,16 @@ class MarkersTab(Tab):
     def refresh(self) -> None:
         set_choices(self.domain, self.domains.names)
         set_choices(self.versus, ["all the rest", *self.domains.names])
+        self.imputed.setEnabled(self.session.run.fit is not None)
         self.plot.present(None)
         self._test()
 
     def _test(self) -> None:
         self.table.present(_HEADER, [])
         if self.versus.currentIndex() == 0:
-            self.panel.with_markers(self._list_against_rest)
+            self.session.analyses.markers(self._list_against_rest)
         else:
-            pair = self.domain.currentText(), self.versus.currentText()
-            self.start(
-                "Markers",
-                partial(backend.find_markers, self.document.expression, self.domains, *pair),
-                self._list,
-            )
+            self.session.analyses.markers_between(self.domain.currentText(), self.versus.currentText(), self._list)
 
     def _list_against_rest(self, markers: pd.DataFrame) -> None:
         self._list(markers)
@@ -83,24 +80,21 @@ class MarkersTab(Tab):
         self.table.present(_HEADER, rows)
 
     def _draw_dots(self, markers: pd.DataFrame) -> None:
-        genes = backend.marker_panel(markers, max(1, _DOT_PLOT_GENES // len(self.domains.names)))
+        genes = analysis.markers.marker_panel(markers, max(1, _DOT_PLOT_GENES // len(self.domains.names)))
+        expression = self.session.sample.expression
         self.plot.present(
-            partial(backend.draw_dot_plot, genes, self.document.expression.normalised(genes), self.domains)
-            if genes
-            else None
+            partial(figures.draw_dot_plot, genes, expression.normalised(genes), self.domains) if genes else None
         )
 
     def _show_gene(self) -> None:
         if gene := self._gene:
-            self.panel.stage.show_gene(gene, IMPUTED if self.imputed.isChecked() else MEASURED)
+            kind = IMPUTED if self.imputed.isChecked() and self.session.run.fit else MEASURED
+            self.attempt(self.session.display.show_gene, gene, kind)
             self._violins_due.start()  # the tissue answers first
 
     def _draw_violins(self) -> None:
-        if self.panel.document is not None and (gene := self._gene):
-            series = {
-                kind.capitalize(): backend.gene_values(self.document, gene, kind)[1][:, None]
-                for kind in (MEASURED, IMPUTED)
-            }
-            self.plot.present(
-                partial(backend.draw_violins, [gene], series, self.document.expression.unit, self.domains)
-            )
+        if self.isVisible() and (gene := self._gene):
+            kinds = (MEASURED, IMPUTED) if self.session.run.fit else (MEASURED,)
+            series = {kind: self.session.display.gene_values(gene, kind)[:, None] for kind in kinds}
+            unit = self.session.sample.expression.unit
+            self.plot.present(partial(figures.draw_violins, [gene], series, unit, self.domains))

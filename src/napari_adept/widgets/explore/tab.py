@@ -3,50 +3,96 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem, QWidget
 
-from napari_adept.progress import Steps
-from napari_adept.widgets import backend
-from napari_adept.widgets.runner import Job
+from napari_adept.layers.names import LASSO
+from napari_adept.widgets.plot import Plot
+from napari_adept.widgets.workspace import Workspace
 
 if TYPE_CHECKING:
-    from napari_adept.widgets.explore.panel import ExplorePanel
+    from napari_adept.data.domains import Domains
+    from napari_adept.session.session import Session
 
 
 class Tab(QWidget):
-    """Only the tab in view is refreshed."""
+    """It belongs to one sample. It is refreshed when it comes into view, and while it is there."""
 
     needs_domains = True
 
-    def __init__(self, panel: ExplorePanel) -> None:
+    def __init__(self, workspace: Workspace, session: Session) -> None:
         super().__init__()
-        self.panel = panel
+        self.workspace, self.session, self._is_stale = workspace, session, True
+        self._signals = [
+            (workspace.labels_changed, self._on_labels),
+            (workspace.selection_changed, self._on_selection),
+            (workspace.status_changed, self.on_status),
+            (workspace.view_changed, self.on_view),
+        ]
+        for signal, slot in self._signals:
+            signal.connect(slot)
+
+    def retire(self) -> None:
+        for signal, slot in self._signals:
+            signal.disconnect(slot)
+        self.hide()
+        self.deleteLater()
 
     @property
-    def document(self) -> backend.Document:
-        assert self.panel.document is not None
-        return self.panel.document
-
-    @property
-    def domains(self) -> backend.Domains:
-        domains = self.document.domains
-        assert domains is not None
-        return domains
+    def domains(self) -> Domains:
+        return self.session.run.require_domains()
 
     def refresh(self) -> None:
-        """Show the current sample and domains."""
+        """Show the current domains."""
 
     def on_selection(self) -> None:
         """The selected spots changed."""
 
-    def start(self, name: str, steps: Callable[..., Steps[Any]], on_done: Callable[[Any], object]) -> None:
-        self.panel.runner.start(Job(name, steps, on_done))
+    def on_status(self) -> None:
+        """A job began or ended, or something was added to the sample."""
 
-    def edit(self, change: Callable[[backend.Domains], backend.Domains]) -> None:
-        self.panel.runner.message.say("")
-        self.panel.runner.attempt(lambda: self.document.edit(change(self.domains)))
+    def on_view(self) -> None:
+        """Another map is on view."""
+
+    def attempt(self, action: Callable[..., object], *arguments: Any) -> None:
+        self.session.jobs.attempt(partial(action, *arguments))
+
+    def start_lasso(self) -> None:
+        self.workspace.layers.start_lasso()
+
+    def clear_selection(self) -> None:
+        self.workspace.layers.remove(LASSO)
+        self.session.display.clear_selection()
+
+    def showEvent(self, event: Any) -> None:
+        super().showEvent(event)
+        if self._is_stale:
+            self._on_labels()
+        else:
+            self._on_selection()
+
+    def hideEvent(self, event: Any) -> None:
+        super().hideEvent(event)
+        self._is_stale |= self.session.analyses.is_busy  # the next tab's job may take its place
+
+    def _on_labels(self) -> None:
+        self._is_stale = not self.isVisible()
+        if self._is_stale:
+            return
+        self.setEnabled(self.session.run.domains is not None or not self.needs_domains)
+        if self.isEnabled():
+            self.refresh()
+            return
+        for table in self.findChildren(Table):
+            table.present([], [])
+        for plot in self.findChildren(Plot):
+            plot.present(None)
+
+    def _on_selection(self) -> None:
+        if self.isVisible() and self.isEnabled():
+            self.on_selection()
 
 
 class Table(QTableWidget):

@@ -1,0 +1,15 @@
+from .adept.api import cluster as cluster
+from .adept.api import imputed as imputed
+from .adept.api import recut as recut
+from .analysis.agreement import compare as compare
+from .analysis.markers import markers as markers
+from .data.limits import ignore_memory as ignore_memory
+from .data.simulate import simulate as simulate
+from .errors import InputError as InputError
+from .exports.folder import export as export
+from .io.annotations import import_annotation as import_annotation
+from .io.h5ad import save as save
+from .io.read import read as read
+from .io.scans import attach_image as attach_image
+from .sae.api import sae_impute as sae_impute
+from .sae.api import sae_imputed as sae_imputed

@@ -1,0 +1,148 @@
+"""A sample as a frozen value, and the facts about it that are settled once, on reading."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from napari_adept.data import keys
+from napari_adept.data.domains import excluded_spots
+from napari_adept.data.expression import Expression
+from napari_adept.data.images import library
+from napari_adept.data.source import set_source, source
+from napari_adept.data.space import ONE_SECTION, checked, find_coordinates, find_sample_key, sample_name, sections
+from napari_adept.numerics.geometry import spacing
+
+SPOTS, CELLS = "spots", "cells"
+_VISIUM_PITCH_UM = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """What a job needs of the input. Later changes to the AnnData do not reach it."""
+
+    name: str
+    barcodes: pd.Index
+    original_barcodes: pd.Index
+    """The instrument's own ids, without the sample name that combining puts before them."""
+    xy: np.ndarray | None
+    sample_key: str | None
+    sections: pd.Categorical
+    excluded: np.ndarray
+    libraries: Mapping[str, Mapping[str, Any]]
+    """Each section's entry of `uns["spatial"]`."""
+    facts: Mapping[str, Any]
+    read_expression: Callable[[], Expression]
+    """Deferred, since labels and embeddings can be used without any counts."""
+
+    @classmethod
+    def read(cls, adata: AnnData, sample_key: str | None = None) -> "Sample":
+        xy, sample_key = find_coordinates(adata), find_sample_key(adata, sample_key)
+        grouping = sections(adata, sample_key)
+        return cls(
+            sample_name(adata),
+            adata.obs_names,
+            pd.Index(adata.obs[keys.BARCODE].astype(str)) if keys.BARCODE in adata.obs else adata.obs_names,
+            None if xy is None else xy.copy(),
+            sample_key,
+            grouping,
+            excluded_spots(adata),
+            _libraries(adata, grouping),
+            source(adata),
+            cache(partial(Expression, adata)),
+        )
+
+    def refreshed(self, adata: AnnData) -> "Sample":
+        """With the exclusions and the images as they are now. The settled facts stay."""
+        libraries = _libraries(adata, self.sections)
+        return replace(self, excluded=excluded_spots(adata), libraries=libraries, facts=source(adata))
+
+    def __len__(self) -> int:
+        return len(self.barcodes)
+
+    @property
+    def expression(self) -> Expression:
+        return self.read_expression()
+
+    @property
+    def coordinates(self) -> np.ndarray:
+        """`xy`, for work that cannot do without it."""
+        return checked(self.xy)
+
+    @property
+    def unit(self) -> str:
+        """Whether the rows are called spots or cells."""
+        return str(self.facts.get("unit", SPOTS))
+
+    def microns(self, section: str) -> float | None:
+        """The length of one coordinate unit, where it is known."""
+        factors = self.libraries[section].get("scalefactors", {})
+        settled = dict(zip(self.facts.get("sections", []), self.facts.get("microns", [])))
+        if known := factors.get("microns_per_pixel") or settled.get(section):
+            return float(known)
+        if self.xy is None or "fiducial_diameter_fullres" not in factors:
+            return None
+        gaps = spacing(self.xy[self.sections == section])
+        return _VISIUM_PITCH_UM / gaps.distance if gaps.on_grid else None
+
+    @cached_property
+    def digest(self) -> str:
+        """Differs when the spots, the genes, the counts, the positions or the sections do."""
+        expression = self.expression
+        digest = sha256("\n".join(expression.genes).encode())
+        for values in (expression.totals, expression.depth, self.sections.codes, () if self.xy is None else self.xy):
+            digest.update(np.asarray(values, dtype=np.float32).tobytes())
+        return digest.hexdigest()[:32]
+
+    @property
+    def summary(self) -> str:
+        line = (
+            f"{self.name}: {self.facts.get('platform', 'AnnData')}, {len(self):,} {self.unit}, "
+            f"{len(self.expression.genes):,} genes, {self.expression.description}."
+        )
+        others = self.expression.n_other_features
+        left_out = [f"{others:,} control or antibody features are left out."] if others else []
+        return " ".join([line, *self.facts.get("notes", []), *left_out])
+
+
+def _libraries(adata: AnnData, grouping: pd.Categorical) -> dict[str, Mapping[str, Any]]:
+    return {name: library(adata, name) for name in grouping.categories}
+
+
+def settle(adata: AnnData, sample_key: str | None = None) -> Sample:
+    """Record the matrix, each spot's depth, spots or cells, the sections and the pixel size."""
+    sample = Sample.read(adata, sample_key)
+    settle_sections(adata, sample, sample_key)
+    settle_depth(adata, sample.expression)
+    names = list(sample.sections.categories)
+    set_source(
+        adata,
+        unit=source(adata).get("unit") or _spots_or_cells(sample),
+        sections=names,
+        microns=[sample.microns(name) or 0.0 for name in names],
+    )
+    return sample.refreshed(adata)
+
+
+def settle_sections(adata: AnnData, sample: Sample, asked_for: str | None) -> None:
+    """One section is recorded as "none" where the user said so, and as "" where the data showed it."""
+    was_chosen = ONE_SECTION in (asked_for, source(adata).get("sample_key"))
+    set_source(adata, sample_key=sample.sample_key or (ONE_SECTION if was_chosen else ""), n_spots=len(sample))
+
+
+def settle_depth(adata: AnnData, expression: Expression) -> None:
+    if expression.depth is expression.totals:  # otherwise genes were dropped since, and the record is the better one
+        adata.obs[keys.DEPTH] = expression.totals
+        set_source(adata, matrix=expression.name, depth_of=expression.description, n_genes=len(expression.genes))
+
+
+def _spots_or_cells(sample: Sample) -> str:
+    if sample.xy is None:
+        return CELLS
+    has_diameter = any("spot_diameter_fullres" in entry.get("scalefactors", {}) for entry in sample.libraries.values())
+    return SPOTS if has_diameter or spacing(sample.xy[sample.sections.codes == 0]).on_grid else CELLS

@@ -1,0 +1,1 @@
+from .folder import export_steps as export_steps

@@ -1,0 +1,10 @@
+from .diagnostics import draw_gene_filter as draw_gene_filter
+from .diagnostics import draw_losses as draw_losses
+from .diagnostics import draw_stability as draw_stability
+from .genes import draw_dot_plot as draw_dot_plot
+from .genes import draw_violins as draw_violins
+from .relations import draw_cross_table as draw_cross_table
+from .relations import draw_neighbours as draw_neighbours
+from .relations import draw_paga as draw_paga
+from .relations import draw_umap as draw_umap
+from .style import match_theme as match_theme

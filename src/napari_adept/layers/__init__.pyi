@@ -1,0 +1,1 @@
+from .sample_layers import SampleLayers as SampleLayers
