@@ -209,10 +209,13 @@ def test_a_hidden_layer_is_never_out_of_date_when_shown_again(explore, viewer):
 def test_nothing_of_one_sample_stays_on_screen_for_the_next(explore, viewer, tissue):
     open_tab(explore, "Export").genes.setText("TUM-1")
     open_tab(explore, "Compare")
+    first = explore.session
     type_gene(adept := dock(viewer, "ADEPT"), "nothing")
     assert "no gene" in said(adept) and "ARI" in explore.tabs["Compare"].scores.text()
+    dock(viewer, "Explore")
     show(viewer, tissue)
-    settle(dock(viewer, "Explore"))
+    assert not first.jobs.running
+    settle(explore)
     assert not (said(adept) or said(explore) or adept.gene_box.text() or legend(adept))
     assert not explore.tabs["Export"].genes.text() and not explore.tabs["Compare"].scores.text()
     assert adept.kinds["measured"].isChecked() and adept.result_box.isHidden()

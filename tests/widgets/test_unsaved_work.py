@@ -7,6 +7,7 @@ from unittest.mock import patch
 
 import napari
 import pytest
+from napari.settings import get_settings
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QFileDialog
@@ -19,6 +20,7 @@ from tests.widgets.driving import (
     click,
     click_and_choose,
     dock,
+    idle,
     legend,
     open_path,
     open_tab,
@@ -76,6 +78,14 @@ def test_closing_the_window_asks(explore, viewer, tmp_path, private_cache, choic
         return
     wait_until(lambda: napari.current_viewer() is not viewer)
     assert not kept_files(private_cache) and (tmp_path / "r.h5ad").exists() == (choice == "Save")
+
+
+def test_with_nothing_to_save_the_window_closes_as_napari_does(explore, viewer, monkeypatch):
+    monkeypatch.setattr(get_settings().application, "confirm_close_window", False)
+    explore.workspace.window.windowHandle().close()
+    idle(50)
+    assert napari.current_viewer() is not viewer
+    viewer.layers.clear()  # nothing of ours is left to hear of it
 
 
 def test_the_window_stays_open_when_the_save_fails_or_is_called_off(explore, viewer, tmp_path, tissue, private_cache):
@@ -159,7 +169,7 @@ def test_named_domains_come_back_after_the_window_is_killed(viewer, tissue, tmp_
     killed = subprocess.run([sys.executable, "-c", KILLED, path, private_cache], env=environment, capture_output=True)
     assert killed.returncode and killed.stdout, killed.stderr.decode()
     open_path(adept := dock(viewer, "ADEPT"), path)
-    assert "7 domains, with Region 0, Region 1…" in adept.work_bar.notice.text()
+    assert "7 domains, with Region 0, Region 1 and more" in adept.work_bar.notice.text()
     click(adept, "Recover")
     settle(adept)
     assert list(viewer.layers["ADEPT domains"].features["domain"]) == json.loads(killed.stdout)

@@ -1,6 +1,7 @@
 """Earlier runs: keeping them, naming them for people, and making any labels the current ones."""
 
 import re
+from copy import copy
 from datetime import datetime
 from itertools import count
 
@@ -124,7 +125,7 @@ def describe(adata: AnnData, key: str = keys.ADEPT) -> str:
     if origin := adata.uns.get(RunKeys(key).origin):
         return f"{size} from {short_title(origin)}"
     if own := domains.own_names:
-        return f"{size}, with {', '.join(own[:_NAMES_IN_A_TITLE])}{'…' if len(own) > _NAMES_IN_A_TITLE else ''}"
+        return f"{size}, with {', '.join(own[:_NAMES_IN_A_TITLE])}{' and more' if len(own) > _NAMES_IN_A_TITLE else ''}"
     return f"{size}, edited" if is_edited(adata, key) else size
 
 
@@ -136,7 +137,9 @@ def _run_title(adata: AnnData, key: str) -> str:
 
 def _copy_run(adata: AnnData, old: str, new: str) -> None:
     renamed = dict(zip(RunKeys(old).fields, RunKeys(new).fields))
-    put(adata, {renamed[field]: value for field, value in take(adata, renamed).items()}, renamed.values())
+    # Scripts change colours in place, so only the large arrays are shared.
+    values = {renamed[at]: value if at[0] == "obsm" else copy(value) for at, value in take(adata, renamed).items()}
+    put(adata, values, renamed.values())
 
 
 def _are_alike(adata: AnnData, first: str, second: str) -> bool:

@@ -1,6 +1,7 @@
 """From an input to a session. Everything slow is done here, so that adding the layers is quick."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from anndata import AnnData
@@ -18,7 +19,10 @@ from napari_adept.session.session import Session
 def open_paths(paths: Sequence[str], beside: AnnData | None = None, **options: Any) -> Steps[Session]:
     """`beside` is a sample to which these are added as further sections."""
     adata = yield from read_steps(paths, ReadOptions(**options), ask_bin_size=True)
-    return (yield from open_session(adata if beside is None else combine([beside, adata])))
+    session = yield from open_session(adata if beside is None else combine([beside, adata]))
+    if "file" in session.sample.facts and Path(paths[0]).suffix.lower() == ".h5ad":
+        session.saved_path = Path(paths[0])
+    return session
 
 
 def open_session(adata: AnnData, sample_key: str | None = None) -> Steps[Session]:

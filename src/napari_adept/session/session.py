@@ -66,6 +66,8 @@ class Session:
         self.analyses = Analyses(self.jobs, self.run, self.revision, self._keep_umap)
         self.recovery = Recovery(self.sample.digest)
         self.offer = self.recovery.find(source(adata).get("file", ""))
+        if self.run.fit is None and RunKeys().embedding in adata.obsm and keys.ADEPT in adata.uns:
+            self.jobs.say(self.run.why_no_fit, is_problem=True)
 
     @property
     def is_unsaved(self) -> bool:

@@ -1,7 +1,7 @@
 """The colours and names of the map on view."""
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QListWidget, QListWidgetItem, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QListWidget, QListWidgetItem, QSizePolicy, QVBoxLayout, QWidget
 
 from napari_adept.widgets.parts import Text, fill, swatch
 from napari_adept.widgets.workspace import Workspace
@@ -23,6 +23,7 @@ class Legend(QWidget):
         self.entries.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setStyleSheet("QListWidget { background: transparent } QListWidget::item { padding: 2px 4px 2px 0 }")
         fill(QVBoxLayout(self), self.title, self.entries).setSpacing(0)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         for signal in (workspace.session_changed, workspace.view_changed):
             signal.connect(self._refresh)
         self._refresh()

@@ -57,6 +57,7 @@ class Workspace(QObject):
         self._leaving: set[Session] = set()
         """Their layers are gone, and the user is being asked about their work."""
         self._discarded: set[Session] = set()
+        self._napari_is_asking = False
         self._layers_settled = timer(self, 0, self.follow_layers)
         self._camera_rested = timer(self, _CAMERA_REST_MS, self.asking(lambda _: self.layers.follow_camera()))
         self._watch = QTimer(self, interval=_WATCH_MS, timeout=self._notice_scripts)
@@ -233,19 +234,25 @@ class Workspace(QObject):
             self.opening.say(f"Cancelled, because {session.sample.name} was closed.")
 
     def eventFilter(self, _: QObject, event: QEvent) -> bool:
-        if event.type() != QEvent.Type.Close:
+        if event.type() == QEvent.Type.Hide and self._napari_is_asking and not event.spontaneous():
+            self._shut()
+        if event.type() != QEvent.Type.Close or self._may_close(by_hand=event.spontaneous()):
             return False
+        event.ignore()
+        return True
+
+    def _may_close(self, by_hand: bool) -> bool:
+        self._notice_scripts()
         # A script's `viewer.close()` removes the layers first, and is not held up. Its work stays in the cache.
         unsaved = [session for session, drawn in self._open.items() if drawn.layers and session.is_unsaved]
-        is_by_hand = event.spontaneous()
-        if all(session in self._discarded or self._may_discard(session) for session in unsaved):
-            if not is_by_hand:
-                self._shut()
-                return False
-            if not unsaved:
-                return False
+        if not all(session in self._discarded or self._may_discard(session) for session in unsaved):
+            return False
+        if by_hand and unsaved:
             QTimer.singleShot(0, self.window.close)  # so that napari does not ask a second time
-        event.ignore()
+            return False
+        self._napari_is_asking = by_hand
+        if not by_hand:
+            self._shut()
         return True
 
     def _may_discard(self, session: Session) -> bool:

@@ -38,11 +38,11 @@ class ExplorePanel(Panel):
 
     def on_session(self) -> None:
         self._index = max(self.tab_bar.currentIndex(), 0) if self.tabs else self._index
+        self.tab_bar.hide()  # each tab that came into view meanwhile would start its jobs
         for tab in self.tabs.values():
             tab.retire()
         self.tab_bar.clear()
         self.tabs = {name: make(self.workspace, self.session) for name, make in _TABS.items()} if self.session else {}
-        self.tab_bar.hide()  # a tab that is in view starts its jobs
         for name, tab in self.tabs.items():
             tab.layout().setContentsMargins(4, 6, 4, 4)
             self.tab_bar.addTab(tab, name)
