@@ -62,7 +62,9 @@ def main() -> int:
     if task == "view":
         return subprocess.call([PYTHON, "-m", "napari_adept", "view", *arguments])
     screen = ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 1600x1000x24"] if needs_screen else []
-    return subprocess.call([*screen, PYTHON, "-m", "pytest", *arguments], cwd=ROOT)
+    # Two processes share the cores, so a thread that has nothing to do must not spin.
+    environment = {**os.environ, "OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_NUM_THREADS": "1"}
+    return subprocess.call([*screen, PYTHON, "-m", "pytest", "-n", "2", *arguments], cwd=ROOT, env=environment)
 
 
 if __name__ == "__main__":

@@ -45,3 +45,10 @@ def tissue(_simulated):
 @pytest.fixture
 def clustered(_clustered):
     return _clustered.copy()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Windows share one screen, so one process opens them all. Other tests go together by file, for their fixtures."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("widgets" if item.path.parent.name == "widgets" else item.path.stem))

@@ -1,6 +1,5 @@
 import warnings
 
-import anndata
 import numpy as np
 import pandas as pd
 import pytest
@@ -225,46 +224,8 @@ def test_a_rare_region_is_found_among_many_large_ones():
     assert overlap_with_best_domain(adata, True) > 0.7
 
 
-def test_imputed_genes_beat_the_counts_on_held_out_molecules(tissue):
-    whole, tissue.X = tissue.X, tissues.thinned(tissue.X, 0.5)
-    napari_adept.cluster(tissue, 7)
-    hidden, estimate = (whole - tissue.X).toarray(), napari_adept.imputed(tissue, tissue.var_names, own_depth=True)
-    assert ((estimate - hidden) ** 2).mean(axis=None) < 0.65 * ((tissue.X.toarray() - hidden) ** 2).mean()
-    np.testing.assert_allclose(estimate.sum(), tissue.X.sum(axis=0).A1, rtol=1e-3)
-
-
-def test_a_shuffled_gene_comes_out_flat(clustered):
-    counts, depth = clustered.X.toarray(), clustered.X.sum(axis=1).A1
-    counts[:, 0] = np.random.default_rng(0).poisson(np.random.default_rng(0).permutation(counts[:, 0] / depth) * depth)
-    clustered.X = counts
-    shuffled, marker = napari_adept.imputed(clustered, ["L1-1", "tum-1"]).to_numpy().T
-    assert shuffled.std() / shuffled.mean() < 0.02 < 0.3 < marker.std() / marker.mean()
-
-
-def test_equation_7_is_given_by_name(clustered):
-    measured = clustered[:, "L2-1"].X.toarray()
-    filled = napari_adept.imputed(clustered, "L2-1", method="eq7", own_depth=True).to_numpy()
-    assert (measured == 0).any() and (filled > 0).all()
-    np.testing.assert_array_equal(filled[measured > 0], measured[measured > 0])
-
-
-def test_imputed_explains_what_is_missing(tissue, clustered):
-    with pytest.raises(InputError, match="run ADEPT first"):
-        napari_adept.imputed(tissue, "L2-1")
-    with pytest.raises(InputError, match=r"did you mean .*TUM-1"):
-        napari_adept.imputed(clustered, "TUM1")
-
-
 def test_real_cortex_layers(real_data):
     folder = real_data / "vendor" / "visium_dlpfc_151673"
     adata = napari_adept.read(folder)
     column = napari_adept.import_annotation(adata, folder / "layers.csv")
     assert np.mean([napari_adept.cluster(adata, seed=seed) or ari(adata, column) for seed in range(3)]) >= 0.58
-
-
-def test_real_layer_markers(real_data):
-    adata = anndata.read_h5ad(real_data / "spatial" / "dlpfc_151675.h5ad")
-    napari_adept.cluster(adata)
-    layers = adata.obs["annotation"].dropna()
-    for gene, layer in {"RASGRF2": "Layer2", "PCP4": "Layer5", "NTNG2": "Layer6", "MBP": "WM"}.items():
-        assert roc_auc_score(layers == layer, napari_adept.imputed(adata, gene).loc[layers.index, gene]) >= 0.85

@@ -1,9 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
-from anndata import AnnData
+from anndata import AnnData, read_h5ad
 from scipy import sparse, stats
 from sklearn.manifold import trustworthiness
 from sklearn.neighbors import KNeighborsClassifier
+from statsmodels.api import GLM, families
 
 import napari_adept
 from napari_adept import InputError
@@ -18,16 +20,64 @@ from tests.tissues import stripes
 
 
 @pytest.mark.parametrize("versus", [None, "Layer 3"])
-def test_markers_match_scipy(tissue, versus):
-    table = napari_adept.markers(tissue, "Tumour", versus, key="truth").set_index("gene").loc[tissue.var_names]
-    counts, truth = tissue.X.toarray(), tissue.obs["truth"]
-    sizes = (counts.sum(axis=1, dtype=float) / np.median(counts.sum(axis=1))).astype(np.float32)
-    values = counts / sizes[:, None]
-    inside, outside = values[truth == "Tumour"], values[truth == versus if versus else truth != "Tumour"]
-    p = stats.mannwhitneyu(inside.astype(float), outside.astype(float), use_continuity=False)[1]
-    np.testing.assert_allclose(np.log(table["p_adjusted"]), np.log(stats.false_discovery_control(p)), atol=0.02)
-    np.testing.assert_allclose(table["share_in"], (inside > 0).mean(axis=0), rtol=1e-5)
-    np.testing.assert_allclose(table["log2_fold_change"], np.log2(inside.mean(axis=0) / outside.mean(axis=0)), atol=0.2)
+def test_markers_match_a_poisson_regression(tissue, versus):
+    """Over the larger of the dispersions that a plain dense form gives."""
+    table = napari_adept.markers(tissue, "Tumour", versus, key="truth").set_index("gene")
+    truth = tissue.obs["truth"]
+    compared = tissue[(truth == "Tumour") | (truth == versus if versus else True)]
+    inside, depth = (compared.obs["truth"] == "Tumour").to_numpy(), compared.X.sum(axis=1).A1.astype(float)
+    for gene, counts in compared.to_df().iloc[:, ::15].astype(float).items():
+        fit = GLM(counts, np.c_[np.ones(len(depth)), inside], families.Poisson(), exposure=depth).fit()
+        squares, share = (counts - fit.mu) ** 2, depth[inside].sum() / depth.sum()
+        sides = [squares[side].sum() / counts[side].sum() for side in (inside, ~inside)]
+        dispersion = max(1, squares.sum() / counts.sum(), (1 - share) * sides[0] + share * sides[1])
+        assert table["z"][gene] ** 2 == pytest.approx(
+            (fit.null_deviance - fit.deviance) / dispersion, rel=1e-3, abs=1e-3
+        )
+        assert table["log2_fold_change"][gene] == pytest.approx(fit.params.iloc[1] / np.log(2), abs=0.03)
+        assert table["share_in"][gene] == pytest.approx((counts[inside] > 0).mean())
+    np.testing.assert_allclose(table["p_adjusted"], stats.false_discovery_control(table["p"]))
+
+
+def null_tissue(rates, depth, labels, samples=0, dispersion=0.0):
+    """`rates` is samples x genes: within a sample, only the depth differs."""
+    random = np.random.default_rng(0)
+    expected = depth[:, None] * (rates / rates.sum(axis=1, keepdims=True))[samples]
+    expected *= random.gamma(1 / dispersion, dispersion, expected.shape) if dispersion else 1
+    obs = pd.DataFrame({"adept": labels, "sample": samples}, index=np.arange(len(depth)).astype(str)).astype(str)
+    return AnnData(sparse.csr_matrix(random.poisson(expected)), obs=obs)
+
+
+@pytest.mark.parametrize(("dispersion", "logged"), [(0, False), (2, False), (0, True)])
+def test_depth_alone_makes_no_markers(dispersion, logged):
+    random, labels = np.random.default_rng(1), np.repeat(range(4), [900, 450, 135, 15])
+    depth = np.array([400, 3000, 1000, 8000])[labels] * random.lognormal(0, 0.4, len(labels))
+    adata = null_tissue(random.lognormal(0, 1.5, (1, 2000)), depth, labels, dispersion=dispersion)
+    if logged:
+        adata.X = adata.X.multiply(1e4 / adata.X.sum(axis=1)).tocsr().log1p()
+    table = napari_adept.markers(adata)
+    assert (table["p_adjusted"] < 0.05).mean() < 0.001 and 0.01 < (table["p"] < 0.05).mean() < 0.07
+
+
+def test_a_difference_between_samples_makes_no_markers():
+    random, samples = np.random.default_rng(1), np.repeat([0, 1, 2], 500)
+    labels = np.where(samples == 2, 2, random.random(1500) < np.array([0.15, 0.85, 0])[samples])
+    adata = null_tissue(random.lognormal(0, 1, (3, 500)), np.full(1500, 1000.0), labels, samples)
+    counts = adata.X.toarray()
+    counts[labels == 1, 7] = random.poisson(counts[labels == 1, 7] + 2)
+    adata.X = counts
+    table = napari_adept.markers(adata, sample_key="sample")
+    assert top_markers(table, 5)["1"] == ["7"]
+    assert table.groupby("domain")["within_samples"].all().to_dict() == {"0": True, "1": True, "2": False}
+    assert len(top_markers(table, 5)["2"]) == len(top_markers(napari_adept.markers(adata), 5)["1"]) == 5
+
+
+def test_real_layer_markers_come_first(real_data):
+    best = top_markers(
+        napari_adept.markers(read_h5ad(real_data / "spatial" / "dlpfc_151673.h5ad"), key="annotation"), 10
+    )
+    known = {"Layer2": "HPCAL1", "Layer3": "ENC1", "Layer4": "RORB", "Layer5": "PCP4", "Layer6": "KRT17", "WM": "MOBP"}
+    assert all(gene in best[layer] for layer, gene in known.items())
 
 
 def test_planted_markers_come_first(tissue):

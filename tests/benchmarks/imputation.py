@@ -108,12 +108,13 @@ def cell_types(args):
     for name in ("baron_saver", "pbmc_zheng_sorted"):
         adata = load(args, name)
         types = adata.obs["annotation"]
-        for key, run in IMPUTERS.items():
+        truth = (
+            {"the reference": lambda each: each.layers["reference"].toarray()} if "reference" in adata.layers else {}
+        )
+        for key, run in (IMPUTERS | truth).items():
             estimate = run(adata)
-            fits = [
-                KMeans(types.nunique(), n_init=3, random_state=seed).fit_predict(components(estimate))
-                for seed in range(3)
-            ]
+            points = components(estimate)
+            fits = [KMeans(types.nunique(), n_init=3, random_state=seed).fit_predict(points) for seed in range(20)]
             rows[name, key] = {"ARI": np.mean([adjusted_rand_score(types, labels) for labels in fits])}
             if "reference" in adata.layers:
                 pair = [(types == kind).to_numpy() for kind in types.value_counts().index[:2]]

@@ -39,21 +39,20 @@ def sae(adata, preset="default"):
     return copy.layers["sae_impute"]
 
 
-def magic(adata, **settings):
-    """On square-root normalised counts, as its documentation has it."""
+def magic(adata, power=1.0, **settings):
+    """On normalised counts to this power. Its documentation has square roots, but some measures favour 1."""
     from magic import MAGIC
 
     counts = none(adata)
     estimate, detected = np.zeros_like(counts), counts.any(axis=0)
-    roots = np.sqrt(shares(counts[:, detected]) * np.median(counts.sum(axis=1)))
-    estimate[:, detected] = (
-        MAGIC(random_state=0, verbose=0, n_jobs=-1, **settings).fit_transform(roots, genes="all_genes") ** 2
-    )
+    values = (shares(counts[:, detected]) * np.median(counts.sum(axis=1))) ** power
+    fitted = MAGIC(random_state=0, verbose=0, n_jobs=-1, **settings).fit_transform(values, genes="all_genes")
+    estimate[:, detected] = fitted ** (1 / power)
     return estimate
 
 
 def tuned_magic(adata):
-    """Neighbours and diffusion steps chosen on a further split of the visible counts."""
+    """Neighbours and diffusion steps chosen on a further split of the visible counts, on the linear scale."""
     part = thinned(adata.X, 0.9, seed=5)
     grid = [{"knn": knn, "t": steps} for knn, steps in product((5, 15, 40), (1, 3, 7))]
     best = max(grid, key=lambda each: held_out_gain(magic(with_counts(adata, part), **each), part, adata.X - part))
@@ -68,4 +67,10 @@ def saver(adata, rscript):
         return np.loadtxt(estimate, delimiter=",").T
 
 
-IMPUTERS = {"none": none, "default": sae, "paper": partial(sae, preset="paper"), "MAGIC": magic}
+IMPUTERS = {
+    "none": none,
+    "default": sae,
+    "paper": partial(sae, preset="paper"),
+    "MAGIC": magic,
+    "MAGIC, root": partial(magic, power=0.5),
+}

@@ -53,6 +53,7 @@ def test_figures_keep_names_as_editable_text(exported):
         figures / "domains.svg"
     ).read_text("utf-8")
     assert b"/FontFile2" in (figures / "domains.pdf").read_bytes()
+    assert all(f"TUM-1 ({kind})" in (figures / "gene_TUM-1.svg").read_text("utf-8") for kind in ("measured", "imputed"))
     with Image.open(figures / "gene_TUM-1.png") as image:
         assert round(image.info["dpi"][0]) >= 300
 

@@ -51,8 +51,15 @@ def test_the_fields_of_the_present_format(clustered, tmp_path):
         *("format_version", "seed", "versions", "params", "sample_key", "use_rep", "input", "device", "notes"),
         *("excluded", "colors", "deg_lists", "losses", "gene_filter", "time", "digest", "stamp", "n_spots", "written"),
     }
-    assert set(saved.uns["sae_impute"]["model"]) == {"genes", "slopes", "own_effects", "intercepts", "dispersions"}
-    assert list(saved.obsm["sae_impute_cells"]) == ["size_factor", "balance"]
+    assert set(saved.uns["sae_impute"]["model"]) == {
+        "genes",
+        "slopes",
+        "own_effects",
+        "intercepts",
+        "dispersions",
+        "section_levels",
+    }
+    assert list(saved.obsm["sae_impute_cells"]) == ["size_factor", "balance", "section"]
 
 
 @pytest.mark.filterwarnings("ignore")

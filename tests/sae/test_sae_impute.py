@@ -12,11 +12,14 @@ from sklearn.metrics import roc_auc_score
 
 import napari_adept
 from napari_adept import InputError
+from napari_adept.data.expression import Expression
 from napari_adept.errors import InputWarning
 from napari_adept.progress import drain
-from napari_adept.sae import decoder, result
+from napari_adept.sae import decoder, result, smoothing
+from napari_adept.sae.check import verdict
 from napari_adept.sae.decoder import _Block, _poisson_slopes
 from napari_adept.sae.dropout_test import run_dropout_test, tails
+from napari_adept.sae.model import SaeModel
 from napari_adept.sae.regression import RIDGE, fit_regression
 from tests.tissues import stripes, thinned
 
@@ -96,7 +99,7 @@ def test_recovers_hidden_counts_and_says_so():
     hidden = (reference - counts) / 9
     assert ((estimate - hidden) ** 2).mean() < 0.3 * ((counts - hidden) ** 2).mean()
     np.testing.assert_allclose(estimate.sum(axis=1), counts.sum(axis=1), rtol=1e-4)
-    assert "an improvement" in adata.uns["sae_impute"]["verdict"]
+    assert "improvement on this sample" in adata.uns["sae_impute"]["verdict"]
     chance = napari_adept.sae_imputed(adata, adata.var_names, dropout=True).to_numpy()
     assert np.isnan(chance[counts > 0]).all()
     assert roc_auc_score(reference[counts == 0] > 0, chance[counts == 0]) > 0.7
@@ -107,6 +110,34 @@ def test_noise_is_left_without_a_pattern():
     values = impute(adata) / adata.X.sum(axis=1).A
     assert np.median(values.std(axis=0) / values.mean(axis=0)) < 0.05
     assert "little structure" in adata.uns["sae_impute"]["verdict"]
+
+
+def test_shuffled_genes_are_given_no_pattern():
+    adata, random = cells(n_genes=1500, depth=500, n_domains=6), np.random.default_rng(0)
+    counts, shuffled = adata.X.toarray(), np.arange(0, 1500, 5)
+    depth = counts.sum(axis=1, keepdims=True)
+    counts[:, shuffled] = random.poisson(random.permuted(counts[:, shuffled] / depth, axis=0) * depth)
+    adata.X = counts
+    values = (impute(adata) / counts.sum(axis=1, keepdims=True))[:, shuffled]
+    p = stats.kruskal(*(values[adata.obs["truth"] == kind] for kind in "012345"))[1]
+    assert (stats.false_discovery_control(np.nan_to_num(p, nan=1)) < 0.05).mean() <= 0.02
+    model, expression = SaeModel.read(adata), Expression(adata)
+    busiest = [adata.var_names[each[counts[:, each].sum(axis=0).argmax()]] for each in (shuffled, np.arange(1, 5))]
+    assert [model.judge(expression, gene).startswith("No clear") for gene in busiest] == [True, False]
+
+
+def test_smoothing_tightens_common_kinds_and_leaves_a_rare_one(monkeypatch):
+    monkeypatch.setattr(smoothing, "_LANDMARKS", 400)
+    centres = torch.tensor([[0.0, 0, 0], [9, 0, 0], [0, 12, 0]]).repeat_interleave(torch.tensor([400, 400, 1]), dim=0)
+    basis = centres + torch.randn(801, 3, generator=torch.Generator().manual_seed(0))
+    smoothed = drain(smoothing.smooth_cells(basis, torch.eye(3), np.ones(3), np.random.default_rng(0).permutation(800)))
+    assert (smoothed - centres)[:800].square().mean() < 0.7 * (basis - centres)[:800].square().mean()
+    torch.testing.assert_close(smoothed[800], basis[800])
+
+
+@pytest.mark.parametrize(("times", "words"), [(1.04, "adds little"), (1.1, "a modest improvement"), (1.4, "a clear")])
+def test_a_gain_near_one_is_not_called_an_improvement(times, words):
+    assert words in verdict({"hidden_molecules": 1e4, "imputed": np.log(times), "measured": -1, "blended": 0})
 
 
 def test_the_papers_loss_is_reported_as_worse():

@@ -60,7 +60,9 @@ def test_from_a_file_to_an_export_and_back(viewer, tissue, tmp_path):
     gene = viewer.layers["TUM-1 (imputed)"]
     np.testing.assert_allclose(gene.features["value"], napari_adept.imputed(adata, "TUM-1")["TUM-1"])
     assert gene.face_colorbar.visible and visible(viewer) == ["simulated tissue H&E", "TUM-1 (imputed)"]
+    assert "predicts hidden counts" in adept.legend.title.text()
     click(adept, "Measured")
+    assert not adept.legend.title.text()
     assert gene.name == "TUM-1 (measured)"
 
     explore = dock(viewer, "Explore")
@@ -201,14 +203,33 @@ def test_single_cells_are_imputed_on_a_umap(viewer, tmp_path):
     assert "hidden from the model" in panel.verdict.text() and panel.curve.isVisible()
     type_gene(panel, "D1-2")
     measured, imputed, dropouts = (
-        viewer.layers[f"D1-2 ({kind})"] for kind in ("measured", "imputed", "dropout chance")
+        viewer.layers[f"D1-2 (SAE-Impute: {kind})"] for kind in ("measured", "imputed", "seen or dropout")
     )
     assert measured.face_contrast_limits == imputed.face_contrast_limits
     assert imputed.extent.world[0, 1] > measured.extent.world[1, 1]
-    np.testing.assert_array_equal(dropouts.shown, measured.features["value"] == 0)
+    assert dropouts.shown.all() and (dropouts.features["value"][measured.features["value"] > 0] == 1).all()
+    assert "pattern" in panel.legend.title.text()
     adept = dock(viewer, "ADEPT")
     run(adept)
     assert "no spatial coordinates" in said(adept)
+
+
+def test_sae_panels_each_have_the_image_and_a_labelled_colour_bar(explore, viewer):
+    type_gene(dock(viewer, "ADEPT"), "TUM-1")
+    run(dock(viewer, "SAE-Impute"))
+    assert {"TUM-1 (imputed)", "TUM-1 (SAE-Impute: imputed)"} < {layer.name for layer in viewer.layers}
+    image, backdrop = viewer.layers["simulated tissue H&E"], viewer.layers["Panel backgrounds"]
+
+    def green_under(layer, points, shift):
+        pixels = np.array([layer.world_to_data(np.subtract(points.data_to_world(yx), shift)) for yx in points.data])
+        return layer.data[tuple(pixels.round().astype(int).T)][:, 1]
+
+    for points in [layer for layer in viewer.layers if "SAE-Impute" in layer.name]:
+        assert np.corrcoef(green_under(image, points, points.translate), green_under(backdrop, points, 0))[0, 1] > 0.9
+    captions = list(viewer.layers["Captions"].text.values)
+    assert captions[7] == "counts at the median depth" and captions[9:] == ["0", "1", "chance that the gene is there"]
+    click(dock(viewer, "ADEPT"), "Show domains")
+    assert visible(viewer) == ["simulated tissue H&E", "ADEPT domains"]
 
 
 def test_an_ambiguous_folder_asks(viewer, tmp_path):

@@ -73,7 +73,7 @@ def recut(adata: AnnData, n_domains: int, *, key: str = keys.ADEPT) -> None:
         n_domains: The new number of domains.
         key: The run's `key_added`.
     """
-    Recutter(Run.read_fitted(adata, key)).cut(n_domains).store(adata, key)
+    Recutter(Run.read(adata, key, needs_fit=True)).cut(n_domains).store(adata, key)
 
 
 def imputed(
@@ -86,14 +86,15 @@ def imputed(
 ) -> pd.DataFrame:
     """ADEPT's estimate of any genes, as spots x genes on the scale of the counts.
 
-    Every spot is given the sample's median depth, so that sequencing depth does not show as a pattern.
+    Every spot is given the sample's median depth, so that sequencing depth does not show as a pattern. A spot
+    that is excluded, or was not in the run, keeps its measured value.
 
     Args:
         adata: The result of `cluster`.
         genes: One gene name, or several.
         key: The run's `key_added`.
-        method: "denoised" regresses each gene on the embedding. "eq7" is the paper's filling of zeros,
-            which mostly reflects sequencing depth.
+        method: "denoised" borrows from similar and nearby spots, as far as the counts agree.
+            "eq7" is the paper's filling of zeros, which mostly reflects sequencing depth.
         own_depth: Give each spot's expected count at its own depth, to compare with its measured count.
     """
-    return GeneEstimates(Run.read_fitted(adata, key)).table(genes, method, own_depth).set_axis(adata.obs_names)
+    return GeneEstimates(Run.read(adata, key, needs_fit=True)).table(genes, method, own_depth).set_axis(adata.obs_names)

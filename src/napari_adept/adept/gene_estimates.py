@@ -1,4 +1,4 @@
-"""Imputed genes from a saved run, computed on demand."""
+"""Imputed genes from a run, computed on demand."""
 
 from collections.abc import Sequence
 
@@ -6,46 +6,72 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from napari_adept.adept.gene_regression import GeneRegression
+from napari_adept.adept.gene_posterior import GenePosterior
 from napari_adept.data.run import Run
 from napari_adept.errors import InputError
+from napari_adept.numerics.hidden_counts import judge_map
 
-_BLOCK_ENTRIES = 10_000_000
+_BLOCK_ENTRIES = 200_000
 
 
 class GeneEstimates:
+    """A spot that was not in the run, or is excluded, keeps its measured values."""
+
     def __init__(self, run: Run) -> None:
-        fit, self._expression = run.require_fit(), run.sample.expression
-        self._expression.check()
-        fitted = fit.clustered & ~run.sample.excluded
+        fit, sample = run.require_fit(), run.sample
+        self._expression = expression = sample.expression
+        expression.check()
+        xy = sample.coordinates
+        fitted = fit.clustered & ~sample.excluded & (expression.depth > 0) & np.isfinite(xy[:, 0] + xy[:, 1])
         if not fitted.any():
             raise InputError("Every spot of the run is excluded: include some again, or run ADEPT again.")
-        self._rows = np.flatnonzero(fitted)
-        self._clusterings = [fit.rounds[name].to_numpy()[self._rows] for name in fit.record["deg_lists"] or ["final"]]
-        self._regression = GeneRegression(fit.embedding, self._expression.size_factors, fitted, fit.params.n_domains)
+        self._rows = rows = slice(None) if fitted.all() else np.flatnonzero(fitted)
+        self._clusterings = [fit.rounds[name].to_numpy()[rows] for name in fit.record["deg_lists"] or ["final"]]
+        self._posterior = GenePosterior(
+            fit.embedding[rows],
+            expression.size_factors[rows],
+            xy[rows],
+            sample.sections.codes[rows].astype(np.int64),
+            fit.params.n_domains,
+        )
 
     def table(self, genes: str | Sequence[str], method: str = "denoised", own_depth: bool = False) -> pd.DataFrame:
-        """Spots x genes, a block at a time."""
-        expression, n_spots = self._expression, len(self._expression.depth)
-        columns, block = expression.locate(genes), max(1, _BLOCK_ENTRIES // n_spots)
-        values = np.empty((n_spots, len(columns)), dtype=np.float32)
-        for start in range(0, len(columns), block):
-            estimate = self.estimate(expression.columns(columns[start : start + block]), method)
-            values[:, start : start + block] = estimate if own_depth else expression.at_median_depth(estimate)
-        return pd.DataFrame(values, columns=expression.genes[columns])
-
-    def estimate(self, measured: np.ndarray, method: str = "denoised") -> np.ndarray:
-        """Spots x genes in, and out, both on the scale of the stored values."""
-        if method == "denoised":
-            return self._regression.expected_counts(measured)
-        if method != "eq7":
+        """Spots x genes."""
+        if method not in ("denoised", "eq7"):
             raise InputError(f"There is no method {method!r}: choose 'denoised' or 'eq7'.")
+        expression, estimate = self._expression, self._denoised if method == "denoised" else self._filled
+        columns = expression.locate(genes)
+        values = expression.columns(columns)
+        step = max(1, _BLOCK_ENTRIES // len(values))  # small enough to stay in the processor's cache
+        for start in range(0, len(columns), step):
+            block = values[:, start : start + step]
+            block[self._rows] = estimate(np.ascontiguousarray(block[self._rows]))
+            if not own_depth:
+                block[:] = expression.at_median_depth(block)
+        return pd.DataFrame(values, columns=expression.genes[columns], copy=False)
+
+    def judge(self, gene: str) -> str:
+        """How well the gene's map predicts hidden counts."""
+        expression = self._expression
+        if not expression.is_counts:
+            return "There are no raw counts to check this map against."
+
+        def maps(visible: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            estimate = self._posterior.estimate(visible[:, None])
+            return estimate.counts[:, 0], estimate.from_others[:, 0]
+
+        counts = expression.columns(expression.locate(gene))[self._rows, 0]
+        return judge_map(counts, expression.size_factors[self._rows].astype(np.float32), maps)
+
+    def _denoised(self, measured: np.ndarray) -> np.ndarray:
+        return self._posterior.estimate(measured, self._expression.is_counts).counts
+
+    def _filled(self, measured: np.ndarray) -> np.ndarray:
         from napari_adept.adept.fill_zeros import fill_zeros_by_cluster  # torch is not needed for the default
 
-        logged = self._expression.log_normalise(sparse.csr_array(measured[self._rows]), self._rows)
+        expression = self._expression
+        logged = expression.log_normalise(sparse.csr_array(measured), self._rows)
         filled = fill_zeros_by_cluster(logged, self._clusterings).dense().numpy()
-        if not self._expression.is_logged:
-            filled = np.expm1(filled) * self._expression.size_factors[self._rows, None]
-        estimate = measured.copy()
-        estimate[self._rows] = np.where(measured[self._rows] > 0, measured[self._rows], filled)
-        return estimate
+        if not expression.is_logged:
+            filled = np.expm1(filled) * expression.size_factors[self._rows, None]
+        return np.where(measured > 0, measured, filled)

@@ -45,7 +45,7 @@ def paga(adata: AnnData, *, key: str = keys.ADEPT) -> pd.DataFrame:
         adata: The result of `cluster`.
         key: The run's `key_added`.
     """
-    return run_paga(Run.read_fitted(adata, key))
+    return run_paga(Run.read(adata, key, needs_fit=True))
 
 
 def run_paga(run: Run) -> pd.DataFrame:

@@ -3,80 +3,107 @@
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy import sparse
 from scipy.special import ndtr
 
 from napari_adept.data import keys
 from napari_adept.data.domains import Domains, included_labels
 from napari_adept.data.expression import Expression
+from napari_adept.data.sample import Sample
 from napari_adept.errors import InputError
-from napari_adept.numerics.ranks import mann_whitney
-from napari_adept.progress import Progress, Steps, drain
+from napari_adept.numerics.rate_test import Contrast, Sums
+from napari_adept.progress import Progress, Steps, drain, part
 
-_BLOCK_VALUES = 2_000_000
+ACROSS_SAMPLES = (
+    "This domain hardly shares a sample with what it is compared to, so its markers may be differences between samples."
+)
+_BLOCK_VALUES = 1_000_000
+_LEAST_WITHIN = 0.05
+"""Of the evidence across samples. A domain with less within them has nothing beside it to be compared with."""
 _SIGNIFICANT = 0.05
 _LEAST_LOG2_FOLD = 0.25
 
 
 def markers(
-    adata: AnnData, domain: str | None = None, versus: str | None = None, *, key: str = keys.ADEPT
+    adata: AnnData,
+    domain: str | None = None,
+    versus: str | None = None,
+    *,
+    key: str = keys.ADEPT,
+    sample_key: str | None = None,
 ) -> pd.DataFrame:
-    """Mann-Whitney tests on log-normalised counts, one row per domain and gene, best markers first.
+    """Tests of each gene's share of the measured counts, one row per domain and gene, best markers first.
 
-    The columns are `domain`, `gene`, `log2_fold_change`, `share_in` and `share_out` (of spots with the
-    gene), `z`, `p` and `p_adjusted` (Benjamini-Hochberg within the domain).
+    The test allows for each spot's depth, and compares spots within their own sample. The columns are `domain`,
+    `gene`, `log2_fold_change`, `share_in` and `share_out` (of spots with the gene), `z`, `p`, `p_adjusted`
+    (Benjamini-Hochberg within the domain) and `within_samples`. That is False for a domain that has its samples
+    almost to itself: it is compared across samples, so its markers may be differences between those.
 
     Args:
         adata: Clustered data.
         domain: One domain only. By default, every domain against all the others.
         versus: Compare `domain` with this one alone.
         key: The `obs` column of labels.
+        sample_key: The `obs` column that tells samples apart, or "none", where that is not yet settled.
     """
-    return drain(find_markers(Expression(adata), included_labels(adata, key), domain, versus))
+    domains = included_labels(adata, key)
+    return drain(find_markers(Sample.read(adata, sample_key), domains, domain, versus))
 
 
 def find_markers(
-    expression: Expression, domains: Domains, domain: str | None = None, versus: str | None = None
+    sample: Sample, domains: Domains, domain: str | None = None, versus: str | None = None
 ) -> Steps[pd.DataFrame]:
     yield Progress("Finding markers")
+    expression, n_groups = sample.expression, len(domains.names)
     expression.check()
-    n_groups = len(domains.names)
     reported = np.flatnonzero(domains.sizes) if domain is None else [domains.code_of(domain)]
     compared = np.arange(n_groups) if versus is None else [*reported, domains.code_of(versus)]
     spots = np.flatnonzero(np.isin(domains.codes, compared) & (expression.depth > 0))
-    codes = domains.codes[spots]
-    if (versus is not None and domain is None) or len(np.unique(codes)) < 2:
+    if (versus is not None and domain is None) or len(np.unique(domains.codes[spots])) < 2:
         raise InputError("Markers need two different domains with spots in them: choose another.")
-    by_gene = expression.log_normalise(expression.rows(spots), spots).T.tocsr()
 
-    z, sums, detected = np.zeros((3, n_groups, by_gene.shape[0]))
-    step = max(1, by_gene.shape[0] * _BLOCK_VALUES // max(1, by_gene.nnz))
-    members = sparse.csr_array(np.eye(n_groups, dtype=np.float32))[codes]
-    for start in range(0, by_gene.shape[0], step):
-        yield Progress("Finding markers", start, by_gene.shape[0])
-        block, genes = by_gene[start : start + step], slice(start, start + step)
-        z[:, genes] = mann_whitney(block, codes, n_groups).z
-        sums[:, genes], detected[:, genes] = ((each @ members).toarray().T for each in (block.expm1(), block.sign()))
+    section_codes = sample.sections.codes[spots]
+    for done, section in enumerate(sections := np.unique(section_codes)):
+        steps = _sums(expression, domains, spots[section_codes == section])
+        sums = yield from part(steps, done / len(sections), (done + 1) / len(sections))
+        if done == 0:
+            inside, within = sums, Contrast.of(sums, expression.is_counts)
+        else:
+            inside, within = inside + sums, within + Contrast.of(sums, expression.is_counts)
+    across, outside = Contrast.of(inside, expression.is_counts), inside.others
+    is_within = (within.exposure >= _LEAST_WITHIN * across.exposure)[:, 0]
+    contrast = within.where(is_within, across)
 
-    sizes, tables = np.bincount(codes, minlength=n_groups).clip(min=1), []
+    # One count spread over all the spots keeps a gene that one side lacks finite.
+    one_count = contrast.exposure / len(spots) + 1e-20
+    fold, z, tables = (contrast.inside + one_count) / (contrast.outside + one_count), contrast.z, []
     for code in reported:
-        n_out = max(1, len(codes) - sizes[code])
-        mean_in, mean_out = sums[code] / sizes[code], (sums.sum(axis=0) - sums[code]) / n_out
-        # One count spread over all the spots keeps a gene that one side lacks finite.
-        fold = (mean_in + 1 / len(codes)) / (mean_out.clip(min=0) + 1 / len(codes))
         p = 2 * ndtr(-np.abs(z[code]))
         table = {
             "domain": domains.names[code],
             "gene": expression.genes,
-            "log2_fold_change": np.log2(fold),
-            "share_in": detected[code] / sizes[code],
-            "share_out": (detected.sum(axis=0) - detected[code]) / n_out,
+            "log2_fold_change": np.log2(fold[code]),
+            "share_in": inside.detected[code] / inside.n_spots[code].clip(min=1),
+            "share_out": outside.detected[code] / outside.n_spots[code].clip(min=1),
             "z": z[code],
             "p": p,
             "p_adjusted": _benjamini_hochberg(p),
+            "within_samples": is_within[code],
         }
         tables.append(pd.DataFrame(table).sort_values("z", ascending=False, kind="stable"))
     return pd.concat(tables, ignore_index=True)
+
+
+def _sums(expression: Expression, domains: Domains, spots: np.ndarray) -> Steps[Sums]:
+    n_blocks = 1 + len(spots) * expression.n_values // len(domains.codes) // _BLOCK_VALUES
+    total = None
+    for done, block in enumerate(np.array_split(spots, min(n_blocks, len(spots)))):
+        yield Progress("Finding markers", done, n_blocks)
+        rows = expression.rows(block)
+        rows = rows.expm1() if expression.is_logged else rows
+        sums = Sums.of(rows, expression.size_factors[block], domains.codes[block], len(domains.names))
+        total = sums if total is None else total + sums
+    assert total is not None
+    return total
 
 
 def _benjamini_hochberg(p: np.ndarray) -> np.ndarray:

@@ -126,7 +126,9 @@ class Expression:
         rows.eliminate_zeros()
         return rows
 
-    def log_normalise(self, rows: sparse.csr_array, spots: np.ndarray, target_depth: float = 0) -> sparse.csr_array:
+    def log_normalise(
+        self, rows: sparse.csr_array, spots: np.ndarray | slice, target_depth: float = 0
+    ) -> sparse.csr_array:
         """Scale `rows`, which belong to `spots`, to one depth (by default the median) and log, in place."""
         if not self.is_logged:
             divisor = self.depth[spots] / target_depth if target_depth else self.size_factors[spots]

@@ -33,7 +33,7 @@ class Alignment:
         return np.block([[linear, offset[:, None]], [0, 0, 1]])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Image:
     levels: list[Any]
     """The image at full size, then ever smaller. Large ones are read lazily."""

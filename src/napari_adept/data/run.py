@@ -31,20 +31,21 @@ class Fit:
 
     @classmethod
     def read(cls, adata: AnnData, key: str = keys.ADEPT) -> "Fit":
-        record, names = run_record(adata, key), RunKeys(key)
-        if record is None or names.embedding not in adata.obsm or names.rounds not in adata.obsm:
+        # AnnData checks every table's barcodes each time that `obsm` is asked for, so it is asked for once.
+        record, names, obsm = run_record(adata, key), RunKeys(key), adata.obsm
+        if record is None or names.embedding not in obsm or names.rounds not in obsm:
             raise InputError(f"The data holds no ADEPT result called {key!r}: run ADEPT first.")
-        if _is_joined(adata, key, record):
+        if _is_joined(obsm.get(names.written), record):
             raise InputError(
                 "The data joins spots that were not clustered together, so their domains and embeddings "
                 "do not match: run ADEPT on all of them."
             )
         return cls(
             AdeptParameters.from_record(record["params"]),
-            np.asarray(adata.obsm[names.embedding], np.float32),
-            adata.obsm[names.rounds],
+            np.asarray(obsm[names.embedding], np.float32),
+            obsm[names.rounds],
             dict(record),
-            np.asarray(adata.obsm[names.umap]) if names.umap in adata.obsm else None,
+            np.asarray(obsm[names.umap]) if names.umap in obsm else None,
         )
 
     @property
@@ -90,12 +91,16 @@ class Run:
     """The column that the labels were taken from, where they are not the fit's."""
 
     @classmethod
-    def read(cls, adata: AnnData, key: str = keys.ADEPT, sample: Sample | None = None) -> "Run":
+    def read(
+        cls, adata: AnnData, key: str = keys.ADEPT, sample: Sample | None = None, needs_fit: bool = False
+    ) -> "Run":
         """Pass `sample` to reuse one that was read from the same AnnData."""
         names, fit, why_no_fit = RunKeys(key), None, ""
         try:
             fit = Fit.read(adata, key)
         except InputError as error:
+            if needs_fit:  # before any question about the sections
+                raise
             why_no_fit = str(error)
         if fit and fit.sample_key in (None, *adata.obs) and (sample is None or sample.sample_key != fit.sample_key):
             sample = Sample.read(adata, fit.sample_key or ONE_SECTION)
@@ -113,12 +118,6 @@ class Run:
             adata.uns.get(names.origin),
         )
 
-    @classmethod
-    def read_fitted(cls, adata: AnnData, key: str) -> "Run":
-        """A missing fit is reported before any question about the sections."""
-        Fit.read(adata, key)
-        return cls.read(adata, key)
-
     def require_domains(self) -> Domains:
         if self.domains is None:
             raise InputError(f"The data has no labels called {self.key!r}: run ADEPT first, or import an annotation.")
@@ -134,12 +133,11 @@ def stamp_of(embedding: np.ndarray) -> int:
     return crc32(np.ascontiguousarray(embedding, np.float32).data) + 1
 
 
-def _is_joined(adata: AnnData, key: str, record: Mapping[str, Any]) -> bool:
+def _is_joined(written: pd.DataFrame | None, record: Mapping[str, Any]) -> bool:
     """`anndata.concat` joins the fields of several runs, and can keep the first one's record."""
     if "stamp" not in record:
         return False
-    written = adata.obsm.get(RunKeys(key).written)
-    return written is None or adata.n_obs > record["n_spots"] or not written["stamp"].eq(record["stamp"]).all()
+    return written is None or len(written) > record["n_spots"] or not written["stamp"].eq(record["stamp"]).all()
 
 
 def _own_domains(rounds: pd.DataFrame, record: Mapping[str, Any]) -> Domains:
@@ -149,13 +147,13 @@ def _own_domains(rounds: pd.DataFrame, record: Mapping[str, Any]) -> Domains:
 
 def written_domains(adata: AnnData, key: str) -> Domains | None:
     """The labels as the run or the last re-cut wrote them, or None where that is not known."""
-    record, names = run_record(adata, key), RunKeys(key)
-    if record is None or names.rounds not in adata.obsm or _is_joined(adata, key, record):
+    record, names, obsm = run_record(adata, key), RunKeys(key), adata.obsm
+    if record is None or names.rounds not in obsm or _is_joined(obsm.get(names.written), record):
         return None
     if "written" not in record:  # format 1, which did not keep a re-cut's labels
-        return None if "cut_to" in record else _own_domains(adata.obsm[names.rounds], record)
+        return None if "cut_to" in record else _own_domains(obsm[names.rounds], record)
     labels, colors = ([str(text) for text in record["written"][part]] for part in ("names", "colors"))
-    return Domains(adata.obsm[names.written]["code"].to_numpy(np.int32), labels, colors)
+    return Domains(obsm[names.written]["code"].to_numpy(np.int32), labels, colors)
 
 
 def write_domains(adata: AnnData, key: str, domains: Domains, confidence: np.ndarray, record: dict[str, Any]) -> None:

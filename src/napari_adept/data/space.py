@@ -38,8 +38,8 @@ def coordinate_columns(table: pd.DataFrame) -> list[str] | None:
 
 def find_coordinates(adata: AnnData) -> np.ndarray | None:
     """The (x, y) of every spot, or None for data that has no positions."""
-    arrays = {name.lower(): name for name in adata.obsm}
-    found = next((adata.obsm[arrays[name]] for name in _COORDINATE_ARRAYS if name in arrays), None)
+    arrays = {name.lower(): array for name, array in adata.obsm.items()}
+    found = next((arrays[name] for name in _COORDINATE_ARRAYS if name in arrays), None)
     table = adata.obs if found is None else found
     if isinstance(table, pd.DataFrame) and (columns := coordinate_columns(table)):
         found = table[columns].apply(pd.to_numeric, errors="coerce")
@@ -54,7 +54,7 @@ def find_coordinates(adata: AnnData) -> np.ndarray | None:
 def checked(xy: np.ndarray | None) -> np.ndarray:
     if xy is None:
         raise InputError("The data has no spatial coordinates: store each spot's x and y in obsm['spatial'].")
-    if not np.isfinite(xy).all(axis=1).any():
+    if not np.isfinite(xy[:, 0] + xy[:, 1]).any():
         raise InputError("All the coordinates are NaN: store each spot's x and y in obsm['spatial'].")
     return xy
 
@@ -72,8 +72,7 @@ def find_sample_key(adata: AnnData, sample_key: str | None = None) -> str | None
         return None
     if sample_key in adata.obs:
         return sample_key
-    xy = find_coordinates(adata)
-    if sample_key == ONE_SECTION or xy is None:
+    if sample_key == ONE_SECTION or (xy := find_coordinates(adata)) is None:
         return None
     groupings = [name for name, column in adata.obs.items() if _could_name_sections(column)]
     if sample_key:

@@ -89,18 +89,18 @@ def _write_parts(
 
     markers = None
     if expression and (domains.sizes > 0).sum() > 1:
-        markers = yield from part(find_markers(expression, domains), 0.1, 0.2)
+        markers = yield from part(find_markers(run.sample, domains), 0.1, 0.2)
         genes = genes or marker_panel(markers, 1)
-    imputed = GeneEstimates(run).table(genes) if genes and run.fit else None
+    estimates = GeneEstimates(run) if genes and run.fit else None
     if "tables" in parts:
-        tables = _tables(run, sae, expression, markers, genes, imputed)
+        tables = _tables(run, sae, expression, markers, genes, estimates)
         for done, (name, make) in enumerate(tables.items()):
             yield Progress(f"Writing {name.replace('_', ' ')}", 0.2 + 0.15 * done / len(tables))
             write_table(make(), folder / "tables" / f"{name}.csv")
     if "figures" not in parts and "report" not in parts:
         return
 
-    figures = yield from part(gather_figures(run, markers, genes, imputed), 0.35, 0.5)
+    figures = yield from part(gather_figures(run, markers, genes, estimates), 0.35, 0.5)
     pictures = []
     for done, figure in enumerate(figures, start=len(figures)):
         drawn = render(figure.drawing, figure.size)
@@ -110,7 +110,7 @@ def _write_parts(
             drawn.set_layout_engine("none")
         if "report" in parts:
             yield Progress("Drawing the figures", done, 2 * len(figures))
-            pictures.append((figure.caption, png_bytes(drawn, _REPORT_DPI)))
+            pictures.append((figure, png_bytes(drawn, _REPORT_DPI)))
     if "report" in parts:
         write_report(run, sae, markers, pictures, folder / "report.html")
 
@@ -121,7 +121,7 @@ def _tables(
     expression: Expression | None,
     markers: pd.DataFrame | None,
     genes: Sequence[str],
-    imputed: pd.DataFrame | None,
+    estimates: GeneEstimates | None,
 ) -> dict[str, Callable[[], pd.DataFrame]]:
     def by_barcode(values: pd.DataFrame) -> pd.DataFrame:
         return values.set_axis(run.sample.barcodes)[~run.sample.excluded].reset_index(names="barcode")
@@ -133,8 +133,8 @@ def _tables(
         tables["spatially_variable_genes"] = lambda: morans_i(run.sample)
     if expression and expression.is_counts:
         tables["summed_counts"] = lambda: pseudobulk_of(run).reset_index(names="gene")
-    if imputed is not None:
-        tables["imputed_genes"] = lambda: by_barcode(imputed)
+    if estimates:
+        tables["imputed_genes"] = lambda: by_barcode(estimates.table(genes))
     if genes and sae:
         tables["sae_imputed_genes"] = lambda: by_barcode(sae.table(run.sample.expression, genes))
     return tables

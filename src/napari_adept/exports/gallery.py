@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from napari_adept.adept.gene_estimates import GeneEstimates
 from napari_adept.analysis.manifold import run_paga, run_umap
 from napari_adept.analysis.markers import marker_panel
 from napari_adept.analysis.neighbourhoods import enrichment_of
@@ -14,7 +15,7 @@ from napari_adept.data.domains import Domains
 from napari_adept.data.run import Run
 from napari_adept.figures.diagnostics import draw_gene_filter, draw_losses, draw_stability
 from napari_adept.figures.genes import draw_dot_plot, draw_violins
-from napari_adept.figures.maps import draw_map, map_size
+from napari_adept.figures.maps import draw_maps, map_size
 from napari_adept.figures.relations import draw_neighbours, draw_paga, draw_umap
 from napari_adept.figures.style import Drawing
 from napari_adept.io.files import file_names
@@ -37,14 +38,14 @@ class Figure:
 
 
 def gather_figures(
-    run: Run, markers: pd.DataFrame | None, genes: Sequence[str], imputed: pd.DataFrame | None
+    run: Run, markers: pd.DataFrame | None, genes: Sequence[str], estimates: GeneEstimates | None
 ) -> Steps[list[Figure]]:
     """Labels that have no fit get the figures that need none."""
     domains, sample, layout = run.require_domains(), run.sample, Layout(run.sample)
     images = layout.images(sample).values()
 
-    def on_tissue(name: str, caption: str, colouring: Colouring) -> Figure:
-        return Figure(name, caption, partial(draw_map, layout, images, colouring), map_size(layout))
+    def on_tissue(name: str, caption: str, *maps: Colouring) -> Figure:
+        return Figure(name, caption, partial(draw_maps, layout, images, maps), map_size(layout, len(maps)))
 
     figures = [on_tissue("domains", "Tissue domains.", domains_map(run))]
     if run.confidence is not None:
@@ -57,14 +58,15 @@ def gather_figures(
         figures.append(Figure("dot_plot", "Top markers, on measured counts.", dots, size))
     if shown := list(genes[:MOST_GENE_FIGURES]):
         series = {MEASURED: sample.expression.normalised(shown)}
-        series |= {} if imputed is None else {IMPUTED: imputed[shown].to_numpy()}
+        series |= {IMPUTED: estimates.table(shown).to_numpy()} if estimates else {}
         violins = partial(draw_violins, shown, series, sample.expression.unit, domains)
         size = (3 + 0.55 * len(domains.names), 1.6 + 0.95 * len(shown))
         caption = f"{' and '.join(series).capitalize()} values by domain. Dots are means."
         figures.append(Figure("violins", caption, violins, size))
-        kind = MEASURED if imputed is None else IMPUTED
-        for gene, safe_name, values in zip(shown, file_names(shown), series[kind].T):
-            figures.append(on_tissue(f"gene_{safe_name}", f"{gene}, {kind}.", *gene_maps(sample, gene, {kind: values})))
+        for column, (gene, safe_name) in enumerate(zip(shown, file_names(shown))):
+            maps = gene_maps(sample, gene, {kind: values[:, column] for kind, values in series.items()})
+            caption = f"{gene}, {' and '.join(series)}. {estimates.judge(gene) if estimates else ''}".strip()
+            figures.append(on_tissue(f"gene_{safe_name}", caption, *maps))
     figures += yield from _relations(run, domains)
     return [*figures, *(_curves(run.fit.record) if run.fit else [])]
 

@@ -8,21 +8,23 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment
 
-from napari_adept.analysis.markers import top_markers
+from napari_adept.analysis.markers import ACROSS_SAMPLES, top_markers
 from napari_adept.data.earlier import short_title
 from napari_adept.data.keys import EXCLUDED, RunKeys
 from napari_adept.data.run import Fit, Run
 from napari_adept.data.space import ONE_SECTION
+from napari_adept.exports.gallery import Figure
 from napari_adept.io.files import write_text
 from napari_adept.sae.model import SaeModel
 
 _MARKERS_SHOWN = 10
+_WIDE_INCHES = 8
 
 
 def write_report(
-    run: Run, sae: SaeModel | None, markers: pd.DataFrame | None, pictures: list[tuple[str, bytes]], path: Path
+    run: Run, sae: SaeModel | None, markers: pd.DataFrame | None, pictures: list[tuple[Figure, bytes]], path: Path
 ) -> None:
-    """`pictures` holds a caption and a PNG for each figure."""
+    """`pictures` holds each figure with its PNG."""
     domains = run.require_domains()
     best = {} if markers is None else top_markers(markers, _MARKERS_SHOWN)
     template = Environment(autoescape=True).from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
@@ -31,7 +33,9 @@ def write_report(
         n_genes=markers is not None and len(run.sample.expression.genes),
         origin=short_title(run.origin) if run.origin else "" if run.fit else run.key,
         domains=[(*row, best.get(row[0], [])) for row in zip(domains.names, domains.colors, domains.sizes)],
-        figures=[(caption, b64encode(png).decode()) for caption, png in pictures],
+        across_samples=[] if markers is None else list(markers.loc[~markers["within_samples"], "domain"].unique()),
+        caveat=ACROSS_SAMPLES,
+        figures=[(figure.caption, b64encode(png).decode(), figure.size[0] > _WIDE_INCHES) for figure, png in pictures],
         sae_impute=sae and sae.record,
         script=repeat_script(run),
     )

@@ -1,6 +1,6 @@
 """The tissue as a figure: image, spots, legend and scale bar."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -17,17 +17,41 @@ from napari_adept.maps.colouring import Colouring
 from napari_adept.maps.layout import Layout
 
 _MARGIN = 0.04
+_WIDEST_SIDE_BY_SIDE = 1.8
 _MOST_VECTOR_SPOTS = 6000
 
 
-def map_size(layout: Layout) -> tuple[float, float]:
+def _grid(layout: Layout, n_maps: int) -> tuple[int, int]:
+    """Rows and columns. A wide tissue's maps stand above each other."""
     width, height = np.ptp(layout.box, axis=0)
-    inches = min(6 / height, 11 / width)
-    return max(4.5, width * inches + 1.6), max(3, height * inches + 0.5)
+    return (n_maps, 1) if width > _WIDEST_SIDE_BY_SIDE * height else (1, n_maps)
 
 
-def draw_map(layout: Layout, images: Iterable[Image], colouring: Colouring, figure: Figure) -> None:
-    axes = figure.add_subplot(aspect="equal", title=literal(colouring.title))
+def map_size(layout: Layout, n_maps: int = 1) -> tuple[float, float]:
+    rows, columns = _grid(layout, n_maps)
+    width, height = np.ptp(layout.box, axis=0) * (columns, rows)
+    inches = min((6 if columns == 1 else 4.5) / height, 11 / width)
+    return max(4.5, width * inches + 1.6), max(3, height * inches + 0.5 * rows)
+
+
+def draw_maps(layout: Layout, images: Collection[Image], maps: Sequence[Colouring], figure: Figure) -> None:
+    """They share the legend or the colour bar of the first."""
+    grid = figure.subplots(*_grid(layout, len(maps)), squeeze=False, subplot_kw={"aspect": "equal"}).ravel()
+    for axes, colouring in zip(grid, maps):
+        _draw_map(axes, layout, images, colouring)
+    first = maps[0]
+    if first.domains is not None:
+        add_legend(figure, first.domains)
+    else:
+        is_cut = any(each.values is not None and np.nanmax(each.values) > first.limits[1] for each in maps)
+        colors = ScalarMappable(Normalize(*first.limits), first.colormap)
+        figure.colorbar(
+            colors, ax=grid, shrink=0.5, label=first.unit.capitalize(), extend="max" if is_cut else "neither"
+        )
+
+
+def _draw_map(axes: Axes, layout: Layout, images: Collection[Image], colouring: Colouring) -> None:
+    axes.set_title(literal(colouring.title))
     for image in images:
         overview = image.overview(2000)
         pixels = overview.levels[0]
@@ -42,15 +66,6 @@ def draw_map(layout: Layout, images: Iterable[Image], colouring: Colouring, figu
         axes.text(section.box[:, 0].mean(), section.box[0, 1], literal(section.name), **label)  # type: ignore[arg-type]
     if layout.microns:
         _draw_scale_bar(axes, layout.microns, right - left)
-    if colouring.domains is not None:
-        add_legend(figure, colouring.domains)
-    else:
-        figure.colorbar(
-            ScalarMappable(Normalize(*colouring.limits), colouring.colormap),
-            ax=axes,
-            shrink=0.5,
-            label=colouring.unit.capitalize(),
-        )
 
 
 def _draw_spots(axes: Axes, layout: Layout, rgba: np.ndarray) -> None:

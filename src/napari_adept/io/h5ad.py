@@ -26,6 +26,9 @@ def read_h5ad(path: Path) -> AnnData:
             _check_size(file)
         warnings.filterwarnings("ignore", message=".* names are not unique")
         adata = anndata.read_h5ad(plain)
+    for table in adata.obsm.values():
+        if isinstance(table, pd.DataFrame):  # or AnnData compares all its barcodes at every use of `obsm`
+            table.index = adata.obs_names
     upgrade(adata)
     if "format_version" in source(adata):
         set_source(adata, file=file_stamp(path))

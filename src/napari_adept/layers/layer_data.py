@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from napari_adept.layers.names import CAPTIONS, IMAGE, LASSO, OVERVIEW, ROLE, SESSION, inert
+from napari_adept.layers import panels
+from napari_adept.layers.names import BACKDROP, CAPTIONS, IMAGE, LASSO, OVERVIEW, ROLE, SESSION, inert
 from napari_adept.maps.colouring import Colouring
 from napari_adept.maps.layout import Layout, Raster
 from napari_adept.session.session import Session
@@ -13,16 +14,10 @@ from napari_adept.session.session import Session
 LayerData = tuple[Any, dict[str, Any], str]
 SELECTED_COLOR = "#ff00c8"
 _VALUE = "value"
-_PANEL_GAP = 1.15
 
 
 def units(layout: Layout) -> tuple[str, str]:
     return ("um", "um") if layout.microns else ("pixel", "pixel")
-
-
-def panel_shift(layout: Layout, panel: int) -> np.ndarray:
-    """In world (y, x). Panels stand two to a row."""
-    return np.array(divmod(panel, 2)) * np.ptp(layout.box, axis=0)[::-1] * _PANEL_GAP * layout.world_scale
 
 
 def opening_layers(session: Session) -> list[LayerData]:
@@ -68,14 +63,25 @@ def lasso_layer(session: Session) -> LayerData:
     return _tagged(session, LASSO, (None, options, "shapes"))
 
 
+def backdrop_layer(session: Session) -> LayerData:
+    """One layer holds the image and the colour bar of every panel."""
+    layout, maps = session.layout, session.display.maps.values()
+    pixels, size = panels.backdrop(layout, session.images.values(), [each.colormap for each in maps])
+    options = {
+        "name": "Panel backgrounds",
+        "rgb": True,
+        "scale": (size * layout.world_scale,) * 2,
+        "translate": (panels.corner_yx(layout) + size / 2) * layout.world_scale,
+        "interpolation2d": "linear",
+    }
+    return _tagged(session, BACKDROP, (pixels, options, "image"))
+
+
 def captions_layer(session: Session) -> LayerData:
-    """A title above each panel."""
-    layout, titles = session.layout, [colouring.title for colouring in session.display.maps.values()]
-    above = np.array([layout.box[0, 1] - 0.05 * np.ptp(layout.box[:, 1]), layout.box[:, 0].mean()])
-    places = [above * layout.world_scale + panel_shift(layout, panel) for panel in range(len(titles))]
-    text = {"string": titles, "color": "#e69f00", "size": 9}
-    options = {"name": "Captions", "text": text, "size": 0, "face_color": "transparent", "border_width": 0}
-    return _tagged(session, CAPTIONS, (np.array(places), options, "points"))
+    places, texts = panels.captions(session.layout, list(session.display.maps.values()))
+    text = {"string": texts, "color": "#d98200", "size": 9}
+    options = {"name": "Captions", "text": text, "size": 0, "canvas_size_limits": (0, 1), "border_width": 0}
+    return _tagged(session, CAPTIONS, (places, options, "points"))
 
 
 def point_features(colouring: Colouring, barcodes: pd.Index, rows: np.ndarray) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 SESSION, ROLE = "napari_adept", "napari_adept_role"
 """Keys of a layer's metadata."""
-SELECTION, LASSO, CAPTIONS = "selection", "lasso", "captions"
+SELECTION, LASSO, CAPTIONS, BACKDROP = "selection", "lasso", "captions", "backdrop"
 IMAGE, OVERVIEW = "image ", " overview"
 """The start of an image's role, and the end of an overview's."""
 

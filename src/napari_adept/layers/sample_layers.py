@@ -16,10 +16,11 @@ from psygnal import Signal
 from napari_adept.errors import InputError
 from napari_adept.layers import layer_data
 from napari_adept.layers.layer_data import LayerData, overview_name, point_features
-from napari_adept.layers.names import CAPTIONS, IMAGE, LASSO, OVERVIEW, ROLE, SELECTION, SESSION, inert
+from napari_adept.layers.names import BACKDROP, CAPTIONS, IMAGE, LASSO, OVERVIEW, ROLE, SELECTION, SESSION, inert
+from napari_adept.layers.panels import panel_shift
 from napari_adept.maps.colouring import Colouring
 from napari_adept.maps.layout import MOST_POINTS
-from napari_adept.maps.names import DOMAINS, SPOTS
+from napari_adept.maps.names import DOMAINS, SPOTS, VALUES
 from napari_adept.session.display import View
 from napari_adept.session.revision import Revision
 from napari_adept.session.session import Session
@@ -59,6 +60,7 @@ class SampleLayers:
         self._drawn: dict[str, _Drawn] = {}
         self._images = session.images
         self._n_panels, self._is_drawing = 0, False
+        self._backdrop_for: object = None
         self._zoomed_rows: np.ndarray | None = None
         """Of a large sample, the spots drawn as points; None while the overview stands in for them."""
         self._connections: list[tuple[Any, Any]] = [
@@ -96,7 +98,7 @@ class SampleLayers:
 
     def fit(self) -> None:
         if visible := [layer for layer in self.layers if layer.visible]:
-            self.viewer.fit_to_view(layers=visible, margin=0.05 if self._n_panels == 1 else 0.2)
+            self.viewer.fit_to_view(layers=visible, margin=0.05 if self._n_panels == 1 else 0.1)
         self.follow_camera()
 
     def start_lasso(self) -> Layer:
@@ -135,22 +137,23 @@ class SampleLayers:
             return
         display, n_before = self.session.display, self._n_panels
         self._n_panels = len(display.maps)
-        if self._n_panels > 1:
+        dressing = (BACKDROP, CAPTIONS) if self._n_panels > 1 else ()
+        if dressing:
             self._zoomed_rows = None
         with self._drawing():
             for layer in self.layers:
                 role = _role_of(layer)
                 if role.startswith(IMAGE):
-                    if self._n_panels != n_before:  # an image under one panel only would make them hard to compare
+                    if self._n_panels != n_before:  # panels have a backdrop of their own
                         layer.visible = self._n_panels == 1
-                elif role not in (*display.maps, SELECTION, LASSO) and layer.visible:
+                elif role not in (*display.maps, SELECTION, LASSO, *dressing) and layer.visible:
                     layer.visible = False
             for panel, (role, colouring) in enumerate(display.maps.items()):
                 self._draw(role, colouring, panel)
                 self._drawn[role] = _Drawn(colouring, panel, display.view, display.revision)
             if SPOTS in display.maps:  # the run was cancelled or undone
                 self.remove(DOMAINS, DOMAINS + OVERVIEW)
-            self._show_captions()
+            self._dress_panels()
             self._raise(SELECTION + OVERVIEW, SELECTION, LASSO)
             if self.viewer.layers.selection.active is not self.layer(LASSO) or self.layer(LASSO) is None:
                 self._activate_map()
@@ -171,6 +174,8 @@ class SampleLayers:
             elif layer is not None and before is not image:
                 layer.affine = self.session.layout.world_affine(image)
         self._images = self.session.images
+        if self._n_panels > 1:
+            self._dress_panels()
 
     def _show_selection(self) -> None:
         selection, active = self.session.display.selection, self.viewer.layers.selection.active
@@ -181,14 +186,22 @@ class SampleLayers:
             self._draw(SELECTION, colouring, 0, as_points=False)
             self.viewer.layers.selection.active = active
 
-    def _show_captions(self) -> None:
-        if self._n_panels > 1:
-            places, options, _ = data = layer_data.captions_layer(self.session)
-            if (layer := self.layer(CAPTIONS)) is not None and np.array_equal(layer.data, places):
-                layer.text, layer.visible = options["text"], True
-            else:
-                self.remove(CAPTIONS)
-                self._add(data)
+    def _dress_panels(self) -> None:
+        """Maps that stand side by side get their images, colour bars and captions."""
+        if self._n_panels == 1:
+            return
+        if (backdrop := self.layer(BACKDROP)) is None or self._backdrop_for != (self._n_panels, self.session.images):
+            self.remove(BACKDROP)
+            backdrop = self._add(layer_data.backdrop_layer(self.session))
+            self.viewer.layers.move(self.viewer.layers.index(backdrop), 0)
+            self._backdrop_for = self._n_panels, self.session.images
+        places, options, _ = data = layer_data.captions_layer(self.session)
+        if (captions := self.layer(CAPTIONS)) is not None and np.array_equal(captions.data, places):
+            captions.text = options["text"]
+        else:
+            self.remove(CAPTIONS)
+            captions = self._add(data)
+        backdrop.visible = captions.visible = True
 
     @contextmanager
     def _drawing(self) -> Iterator[None]:
@@ -255,7 +268,7 @@ class SampleLayers:
 
     def _draw(self, role: str, colouring: Colouring, panel: int, as_points: bool = True) -> None:
         layout = self.session.layout
-        shift = layer_data.panel_shift(layout, panel)
+        shift = panel_shift(layout, panel)
         is_fresh = self.layer(role) is None or (layout.raster and self.layer(role + OVERVIEW) is None)
         if is_fresh:
             leftovers = list(filter(None, map(self.layer, (role, role + OVERVIEW))))
@@ -275,8 +288,7 @@ class SampleLayers:
             self._refill(points, colouring, rows)
         if not np.array_equal(points.translate, shift):
             points.translate = shift
-        if colouring.values is not None and panel != 1 and not points.face_colorbar.visible:
-            points.face_colorbar.position = "bottom_right" if panel else "top_right"
+        if role == VALUES and not points.face_colorbar.visible:
             points.face_colorbar.visible = points.face_colorbar.box = True
         if not points.visible:
             points.visible = True

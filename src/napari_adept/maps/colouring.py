@@ -9,6 +9,7 @@ from matplotlib.colors import to_rgba_array
 from napari_adept.data.domains import NO_DOMAIN_COLOR, Domains
 
 _TOP_QUANTILE = 0.995
+_HIGHEST = 10
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Colouring:
     shown: np.ndarray | None = None
     details: dict[str, np.ndarray] = field(default_factory=dict)
     """More to say on hovering."""
+    note: str = ""
+    """How far the map can be trusted."""
 
     @classmethod
     def of_values(
@@ -37,7 +40,7 @@ class Colouring:
         return cls(
             title,
             values=values,
-            limits=limits or shared_limits(values),
+            limits=limits or (0.0, near_the_top(values) or 1.0),
             unit=unit,
             colormap=colormap,
             shown=np.isfinite(values),
@@ -73,12 +76,10 @@ class Colouring:
         return packed.view(np.uint8).reshape(-1, 4)
 
 
-def shared_limits(*series: np.ndarray) -> tuple[float, float]:
-    """From zero to near the top of every series, so that a few outliers do not darken the rest."""
-    finite = [values[np.isfinite(values)] for values in series]
-    tops = [
-        np.quantile(values[:: 1 + len(values) // 100_000], _TOP_QUANTILE) or values.max()
-        for values in finite
-        if len(values)
-    ]
-    return 0.0, float(max(tops, default=0)) or 1.0
+def near_the_top(values: np.ndarray) -> float:
+    """So that a few outliers do not darken the rest. Where a few spots hold nearly all, they set the scale."""
+    if not len(finite := values[np.isfinite(values)]):
+        return 0.0
+    usual = np.quantile(finite[:: 1 + len(finite) // 100_000], _TOP_QUANTILE)
+    highest = np.partition(finite, -min(_HIGHEST, len(finite)))[-_HIGHEST:]
+    return float(max(usual, highest.mean() / 4))

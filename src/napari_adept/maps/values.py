@@ -1,6 +1,7 @@
 """The maps of a run and of genes. The window and the export both draw these, so that they cannot disagree."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from napari_adept.data.earlier import short_title
 from napari_adept.data.run import Run
 from napari_adept.data.sample import Sample
 from napari_adept.errors import InputError
-from napari_adept.maps.colouring import Colouring, shared_limits
+from napari_adept.maps.colouring import Colouring, near_the_top
 from napari_adept.maps.names import DOMAINS_TITLE
 
 
@@ -23,11 +24,14 @@ def confidence_map(run: Run) -> Colouring:
     return Colouring.of_values("Confidence", included(run.sample, run.confidence), "from 0 to 1", (0, 1))
 
 
-def gene_maps(sample: Sample, gene: str, series: Mapping[str, np.ndarray]) -> list[Colouring]:
-    """One for each kind of value, all on one colour scale."""
+def gene_maps(sample: Sample, gene: str, series: Mapping[str, np.ndarray], note: str = "") -> list[Colouring]:
+    """One for each kind of value, all on the colour scale of the last, which is the least noisy."""
     shown = {kind: included(sample, values) for kind, values in series.items()}
-    limits, unit = shared_limits(*shown.values()), sample.expression.unit
-    return [Colouring.of_values(f"{gene} ({kind})", values, unit, limits) for kind, values in shown.items()]
+    last = list(shown.values())[-1]
+    # An even map is drawn in a middle colour, and not as if the gene were high everywhere.
+    limits, unit = (0.0, max(near_the_top(last), 2 * float(np.nanmean(last))) or 1.0), sample.expression.unit
+    maps = (Colouring.of_values(f"{gene} ({kind})", values, unit, limits) for kind, values in shown.items())
+    return [replace(each, note=note) for each in maps]
 
 
 def included(sample: Sample, values: np.ndarray) -> np.ndarray:

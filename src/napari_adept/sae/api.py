@@ -10,7 +10,7 @@ from anndata import AnnData
 from napari_adept.data.expression import Expression
 from napari_adept.data.sample import Sample
 from napari_adept.data.space import ONE_SECTION
-from napari_adept.errors import InputWarning
+from napari_adept.errors import ChoiceNeeded, InputWarning
 from napari_adept.parameters.sae import SaeParameters
 from napari_adept.progress import Listener, drain
 from napari_adept.sae.model import SaeModel, required
@@ -47,8 +47,12 @@ def sae_impute(
 
 
 def _sample(adata: AnnData, params: SaeParameters) -> Sample:
-    """Without neighbours the sections do not matter, so nobody is asked about them."""
-    return Sample.read(adata, None if params.uses_neighbours else ONE_SECTION)
+    try:
+        return Sample.read(adata)
+    except ChoiceNeeded:
+        if params.uses_neighbours:
+            raise
+        return Sample.read(adata, ONE_SECTION)  # without neighbours, sections that overlap do no harm
 
 
 def sae_imputed(adata: AnnData, genes: str | Sequence[str], *, dropout: bool = False) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """The cells and genes that the model learns from, with some counts hidden to judge it by."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -24,6 +25,10 @@ class Cells:
     hidden: sparse.csr_array
     size_factors: np.ndarray
     """Of `counts`, against the median depth of the whole sample."""
+
+    @cached_property
+    def by_gene(self) -> sparse.csr_array:
+        return self.counts.T.tocsr()
 
 
 def split_cells(expression: Expression, random: np.random.Generator) -> Cells:

@@ -8,6 +8,7 @@ from napari_adept.sae.model import SaeModel
 
 _BLOCK_ENTRIES = 1_000_000
 _MOST_CELLS = 2000
+_LITTLE_GAIN, _CLEAR_GAIN = 1.05, 1.15
 _BLENDS = np.array([0.001, 0.01, 0.03, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9])
 """Shares of the average cell to mix in, since a hidden molecule of an unseen gene would have probability
 zero: the first for the model, the second for no imputation, and the best of all for a simple rival."""
@@ -45,13 +46,14 @@ def check_on_hidden_counts(model: SaeModel, cells: Cells) -> Steps[dict[str, flo
 def verdict(check: dict[str, float]) -> str:
     if check["hidden_molecules"] < 200:
         return "There are too few counts to check the imputation, so treat it with caution."
-    over_measured, over_blend = (np.exp(check["imputed"] - check[name]) for name in ("measured", "blended"))
+    over_measured, over_blend = (np.exp(check["imputed"] - check[name]).round(2) for name in ("measured", "blended"))
     if over_measured <= 1:
         advice = "Do not trust the imputed values on this sample."
-    elif over_blend < 1.005:
-        advice = "It found little structure here, so imputing adds little."
+    elif over_blend < _LITTLE_GAIN:
+        advice = "That is close to 1: it found little structure here, so imputing adds little to most genes."
     else:
-        advice = "The imputed values are an improvement on this sample."
+        size = "clear" if over_blend >= _CLEAR_GAIN else "modest"
+        advice = f"The imputed values are a {size} improvement on this sample."
     return (
         f"{HIDDEN_SHARE:.0%} of the counts were hidden from the model. It predicted them "
         f"{over_measured:.2f} times as well as no imputation, and {over_blend:.2f} times as well as "

@@ -4,15 +4,19 @@ Each gene's own counts are taken back out of the hidden layer, so that noise can
 its slopes are shrunk by as much as the data calls for, so that a gene with no pattern stays flat.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
+from napari_adept.numerics.gamma import dispersion_moments
 from napari_adept.progress import Progress, Steps
 from napari_adept.sae.cells import Cells, dense, log_normalised
 from napari_adept.sae.model import GeneModels
+from napari_adept.sae.pattern_test import PatternTest
 
 _BLOCK_ENTRIES = 400_000
 _MOST_STEPS = 12
@@ -23,6 +27,7 @@ _CAUTION = 2.0
 """The encoder was fitted to these same cells, so slopes look surer than they are."""
 _PRIOR_SCALES = torch.cat([torch.zeros(1), torch.logspace(-2, 2, 13)])
 _DISPERSION_PRIOR = 2.0
+_LEVEL_PRIOR = 1.0
 _PATTERN_ODDS = 10
 
 
@@ -46,43 +51,62 @@ class _Block:
         return _Block(self.counts[genes], self.own[genes], self.loadings[genes], self.basis)
 
 
-def fit_gene_models(cells: Cells, basis: Tensor, loadings: Tensor, gene_means: np.ndarray) -> Steps[GeneModels]:
-    """`basis` is cells x width, white when weighted by depth; `loadings` is how each gene moves it."""
-    sizes, by_gene = torch.from_numpy(cells.size_factors), cells.counts.T.tocsr()
-    groups = torch.arange(by_gene.shape[0]).split(max(1, _BLOCK_ENTRIES // len(sizes)))
+def _count_blocks(cells: Cells, stage: str) -> Iterator[tuple[Progress, Tensor, Tensor]]:
+    """Some genes at a time, with their counts as genes x cells."""
+    groups = torch.arange(cells.by_gene.shape[0]).split(max(1, _BLOCK_ENTRIES // len(cells.rows)))
+    for done, genes in enumerate(groups):
+        yield Progress(stage, done, len(groups)), genes, dense(cells.by_gene[int(genes[0]) : int(genes[-1]) + 1])
 
-    def block(genes: Tensor) -> _Block:
-        counts = dense(by_gene[int(genes[0]) : int(genes[-1]) + 1])
+
+def fit_slopes(cells: Cells, basis: Tensor, loadings: Tensor, patterns: PatternTest) -> Steps[Tensor]:
+    """Genes x width. `basis` is cells x width, white when weighted by depth; `loadings` is how each gene moves it."""
+    sizes = torch.from_numpy(cells.size_factors)
+
+    def block(genes: Tensor, counts: Tensor) -> _Block:
         return _Block(counts, log_normalised(counts.T, cells.size_factors).T, loadings[genes], basis)
 
-    scores, variances = [], []
-    for done, genes in enumerate(groups):
-        yield Progress("Fitting each gene", done, 5 * len(groups))
-        each = block(genes)
-        flat = each.counts.sum(dim=1, keepdim=True).clamp(min=1e-3) * (sizes / sizes.sum())
-        residuals = each.counts - flat
+    scores, variances, passes = [], [], []
+    for progress, genes, counts in _count_blocks(cells, "Testing each gene for a pattern"):
+        yield replace(progress, total=4 * progress.total)
+        each = block(genes, counts)
+        residuals = counts - counts.sum(dim=1, keepdim=True).clamp(min=1e-3) * (sizes / sizes.sum())
+        passes.append(patterns.finds_pattern(each.own, genes))
         scores.append(each.backward(residuals))
         variances.append((residuals.square_() @ (sizes.sum() / sizes)) / len(sizes))
-    totals = torch.from_numpy(by_gene.sum(axis=1)).clamp(min=1e-3)
+    totals = torch.from_numpy(cells.by_gene.sum(axis=1)).clamp(min=1e-3)
     penalties, is_patterned = _penalties(torch.cat(scores), torch.cat(variances), totals, len(sizes))
+    is_patterned &= torch.cat(passes)
 
-    slopes, levels, excess, weight = torch.zeros_like(loadings), *torch.zeros(3, len(totals))
-    for done, genes in enumerate(groups):
-        yield Progress("Fitting each gene", len(groups) + 4 * done, 5 * len(groups))
-        each = block(genes)
+    slopes = torch.zeros_like(loadings)
+    for progress, genes, counts in _count_blocks(cells, "Fitting each gene"):
+        yield Progress(progress.stage, 1 + 3 * progress.fraction, 4)
         if (fitted := is_patterned[genes]).any():
-            slopes[genes[fitted]] = _poisson_slopes(each.only(fitted), sizes, penalties[genes[fitted]])
-        shape = each.forward(slopes[genes]).clamp_(max=30).exp_().mul_(sizes)
+            slopes[genes[fitted]] = _poisson_slopes(
+                block(genes[fitted], counts[fitted]), sizes, penalties[genes[fitted]]
+            )
+    return slopes
+
+
+def fit_levels(
+    cells: Cells, embedding: Tensor, slopes: Tensor, gene_means: np.ndarray, sections: pd.Categorical
+) -> Steps[GeneModels]:
+    """Each gene's intercept and its level in each section, and how far its counts scatter about the model."""
+    sizes, (levels, excess, weight) = torch.from_numpy(cells.size_factors), torch.zeros(3, len(slopes))
+    members = torch.eye(len(sections.categories))[torch.tensor(sections.codes, dtype=torch.int64)]
+    by_section = torch.ones(len(slopes), members.shape[1])
+    for progress, genes, counts in _count_blocks(cells, "Fitting each gene"):
+        yield progress
+        shape = (slopes[genes] @ embedding.T).clamp_(max=30).exp_().mul_(sizes)
         levels[genes] = shape.sum(dim=1) / sizes.sum()
-        expected = shape.mul_((totals[genes] / shape.sum(dim=1))[:, None])
-        # Moments of the negative binomial, weighted for a middling dispersion.
-        weights = (1 + 0.3 * expected).pow_(-2)
-        excess[genes] = torch.linalg.vecdot(weights, (each.counts - expected).square_().sub_(each.counts))
-        weight[genes] = torch.linalg.vecdot(weights, expected.square_())
+        expected = shape.mul_((counts.sum(dim=1).clamp(min=1e-3) / shape.sum(dim=1))[:, None])
+        if members.shape[1] > 1:
+            by_section[genes] = (counts @ members + _LEVEL_PRIOR) / (expected @ members + _LEVEL_PRIOR)
+            expected *= by_section[genes] @ members.T
+        excess[genes], weight[genes] = dispersion_moments(counts, expected, axis=1)
     usual = (excess.sum() / weight.sum()).clamp(min=0.01)
     dispersions = ((excess + usual * _DISPERSION_PRIOR) / (weight + _DISPERSION_PRIOR)).clamp(min=usual / 5)
     intercepts = (torch.from_numpy(gene_means).float() / levels).log()
-    return GeneModels(*(t.numpy() for t in (slopes, (slopes * loadings).sum(dim=1), intercepts, dispersions)))
+    return GeneModels(*(t.numpy() for t in (slopes, torch.zeros(len(slopes)), intercepts, dispersions, by_section)))
 
 
 def _penalties(scores: Tensor, variances: Tensor, totals: Tensor, n_cells: int) -> tuple[Tensor, Tensor]:

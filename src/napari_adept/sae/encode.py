@@ -4,61 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy import sparse
 from torch import Tensor
 
-from napari_adept.data.expression import Expression
-from napari_adept.data.sample import Sample
-from napari_adept.numerics.geometry import neighbour_graph
-from napari_adept.numerics.tensors import SparseMatrix, row_means
 from napari_adept.progress import Progress, Steps
 from napari_adept.sae.autoencoder import Autoencoder, Guide
 from napari_adept.sae.cells import Cells, dense, log_normalised
+from napari_adept.sae.inputs import Inputs
 from napari_adept.sae.model import GeneModels
 
-_NEIGHBOURS = 12
 _CHUNK_ENTRIES = 1_000_000
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """The input genes of every cell, less the hidden counts."""
-
-    counts: sparse.csr_array
-    size_factors: np.ndarray
-    neighbour_mean: SparseMatrix | None
-
-    def neighbour_values(self, rows: np.ndarray) -> Tensor | None:
-        if self.neighbour_mean is None:
-            return None
-        averaging = self.neighbour_mean.scipy[rows]
-        near = np.unique(averaging.indices)
-        values = self.counts[near]
-        values.data = np.log2(1 + values.data / np.repeat(self.size_factors[near], np.diff(values.indptr)))
-        return dense(averaging[:, near] @ values).float()
-
-
-def visible_inputs(
-    sample: Sample, expression: Expression, cells: Cells, genes: np.ndarray, use_neighbours: bool
-) -> Inputs:
-    """`expression` is of the included spots. No hidden count can reach the model through a neighbour."""
-    to_all_rows = sparse.csr_array(
-        (
-            np.ones(len(cells.rows), np.float32),
-            (cells.rows.astype(np.int32), np.arange(len(cells.rows), dtype=np.int32)),
-        ),
-        shape=(len(expression.depth), len(cells.rows)),
-    )
-    size_factors = expression.size_factors.astype(np.float32)
-    size_factors[cells.rows] = cells.size_factors
-    counts = expression.sparse_columns(genes) - to_all_rows @ cells.hidden[:, genes]
-    xy = sample.xy[~sample.excluded] if use_neighbours and sample.xy is not None else None
-    if xy is None or not (usable := np.isfinite(xy).all(axis=1) & (size_factors > 0)).any():
-        return Inputs(counts, size_factors, None)
-    codes = np.where(usable, sample.sections.codes[~sample.excluded], -1)
-    graph = neighbour_graph(xy, codes, _NEIGHBOURS)
-    alone = sparse.diags_array((np.diff(graph.indptr) == 0).astype(np.float32), format="csr")
-    return Inputs(counts, size_factors, row_means(graph + alone))
 
 
 def encode_all(network: Autoencoder, guide: Guide, inputs: Inputs) -> Steps[Tensor]:
@@ -109,4 +63,5 @@ def paper_gene_models(network: Autoencoder, genes: np.ndarray, n_genes: int) -> 
         np.full(n_genes, np.nan, np.float32),
     )
     slopes[genes], intercepts[genes] = network.decoder.T.numpy(), network.output_bias.numpy()
-    return GeneModels(slopes, np.zeros(n_genes, np.float32), intercepts, np.zeros(n_genes, np.float32))
+    zeros = np.zeros(n_genes, np.float32)
+    return GeneModels(slopes, zeros, intercepts, zeros, np.ones((n_genes, 1), np.float32))

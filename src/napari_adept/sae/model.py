@@ -12,17 +12,24 @@ from napari_adept.data import keys
 from napari_adept.data.expression import Expression
 from napari_adept.data.source import saved_record
 from napari_adept.errors import InputError
+from napari_adept.numerics.gamma import own_weight
+from napari_adept.numerics.hidden_counts import HIDDEN_SHARE, judge_map
 from napari_adept.parameters.sae import DEEPER
 
 
 @dataclass(frozen=True)
 class GeneModels:
-    """The default's log rate is `intercept + embedding @ slopes - own_effect * log2(1 + normalised count)`."""
+    """The default's log rate is `intercept + embedding @ slopes - own_effect * log2(1 + normalised count)`.
+
+    Only a result in format 1 has own effects, since its embedding was not smoothed.
+    """
 
     slopes: np.ndarray
     own_effects: np.ndarray
     intercepts: np.ndarray
     dispersions: np.ndarray
+    section_levels: np.ndarray
+    """Genes x sections: a factor on the rate, so that a gene which one sample lacks is not painted into it."""
 
     @property
     def is_patterned(self) -> np.ndarray:
@@ -42,6 +49,7 @@ class SaeModel:
     size_factors: np.ndarray
     balance: np.ndarray
     """Per cell, a factor near 1 on the patterned genes."""
+    section_codes: np.ndarray
     dropout_below: np.ndarray | None = None
     """The paper preset's test: per gene, the number of zeros under which a cell's zero is a dropout."""
     cell_zeros: np.ndarray | None = None
@@ -59,6 +67,24 @@ class SaeModel:
         values = estimate(expression.columns(columns), self.locate(expression.genes[columns]))
         return pd.DataFrame(values, columns=expression.genes[columns])
 
+    def judge(self, expression: Expression, gene: str) -> str:
+        """How well the gene's map predicts hidden counts."""
+        column, seen = expression.locate(gene), self.size_factors > 0
+        model, counts, position = (
+            self.of_cells(seen),
+            expression.columns(column)[seen],
+            self.locate(expression.genes[column]),
+        )
+
+        def maps(visible: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            whole = model.impute(visible[:, None] / (1 - HIDDEN_SHARE), position)
+            from_others = (
+                whole if self.dropout_below is not None else model._prior(counts, self.gene_models.of(position))
+            )
+            return whole[:, 0], from_others[:, 0]
+
+        return judge_map(counts[:, 0], model.size_factors, maps)
+
     def _impute(self, counts: np.ndarray, genes: np.ndarray | slice) -> np.ndarray:
         models = self.gene_models.of(genes)
         if self.dropout_below is not None:
@@ -68,7 +94,7 @@ class SaeModel:
         prior, is_patterned = self._prior(counts, models), models.is_patterned
         # A gene with no pattern is shrunk equally in every cell, so that its cells keep their measured order.
         expected = np.where(is_patterned, prior, np.exp(models.intercepts))
-        imputed = prior + (counts - prior) * (1 - 1 / (1 + models.dispersions * expected))
+        imputed = prior + (counts - prior) * own_weight(expected, models.dispersions)
         return np.multiply(imputed, self.balance[:, None], out=imputed, where=is_patterned)
 
     def rebalanced(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -95,10 +121,15 @@ class SaeModel:
         log_rates = self.embedding @ models.slopes.T + models.intercepts
         if models.own_effects.any():
             log_rates -= models.own_effects * np.log2(1 + counts / sizes.clip(min=1e-9))
-        return np.exp(log_rates.clip(max=20), out=log_rates) * sizes
+        rates = np.exp(log_rates.clip(max=20), out=log_rates)
+        if models.section_levels.shape[1] > 1:
+            rates *= models.section_levels.T[self.section_codes]
+        return rates * sizes
 
     def of_cells(self, rows: np.ndarray | slice) -> "SaeModel":
-        per_cell = {name: getattr(self, name)[rows] for name in ("embedding", "size_factors", "balance")}
+        per_cell = {
+            name: getattr(self, name)[rows] for name in ("embedding", "size_factors", "balance", "section_codes")
+        }
         return replace(self, **per_cell, cell_zeros=None)
 
     def among(self, seen: np.ndarray) -> "SaeModel":
@@ -114,6 +145,7 @@ class SaeModel:
             embedding=spread(self.embedding),
             size_factors=spread(self.size_factors),
             balance=spread(self.balance, 1),
+            section_codes=spread(self.section_codes),
             cell_zeros=None if self.cell_zeros is None else spread(self.cell_zeros, len(self.genes)),
         )
 
@@ -131,7 +163,7 @@ class SaeModel:
 
     def store(self, adata: AnnData) -> None:
         per_gene = {"genes": self.genes.to_numpy(object), **vars(self.gene_models)}
-        per_cell = {"size_factor": self.size_factors, "balance": self.balance}
+        per_cell = {"size_factor": self.size_factors, "balance": self.balance, "section": self.section_codes}
         if self.dropout_below is not None and self.cell_zeros is not None:
             per_gene["dropout_below"], per_cell["zeros"] = self.dropout_below, self.cell_zeros
         adata.obsm[keys.SAE_EMBEDDING] = self.embedding
@@ -144,12 +176,16 @@ class SaeModel:
         if record is None or keys.SAE_EMBEDDING not in adata.obsm or adata.n_obs > record.get("n_cells", adata.n_obs):
             return None
         per_gene, per_cell = record["model"], adata.obsm[keys.SAE_CELLS]
+        if "section" not in per_cell:  # format 1 had one level for all sections
+            per_gene = {**per_gene, "section_levels": np.ones((len(per_gene["genes"]), 1), np.float32)}
+            per_cell = per_cell.assign(section=0)
         return cls(
             pd.Index(per_gene["genes"]),
             GeneModels(*(per_gene[each.name] for each in fields(GeneModels))),
             np.asarray(adata.obsm[keys.SAE_EMBEDDING]),
             per_cell["size_factor"].to_numpy(),
             per_cell["balance"].to_numpy(),
+            per_cell["section"].to_numpy(),
             per_gene.get("dropout_below"),
             per_cell["zeros"].to_numpy() if "zeros" in per_cell else None,
             {name: value for name, value in record.items() if name != "model"},

@@ -15,12 +15,15 @@ from napari_adept.progress import Progress, Steps, part
 from napari_adept.sae.autoencoder import Guide, TrainingData, train
 from napari_adept.sae.cells import dense, log_normalised, split_cells, variable_genes
 from napari_adept.sae.check import check_on_hidden_counts, verdict
-from napari_adept.sae.decoder import fit_gene_models
+from napari_adept.sae.decoder import fit_levels, fit_slopes
 from napari_adept.sae.dropout_test import run_dropout_test
-from napari_adept.sae.encode import Whitening, encode_all, paper_gene_models, visible_inputs
+from napari_adept.sae.encode import Whitening, encode_all, paper_gene_models
+from napari_adept.sae.inputs import visible_inputs
 from napari_adept.sae.model import SaeModel
+from napari_adept.sae.pattern_test import PatternTest
 from napari_adept.sae.regression import fit_regression
 from napari_adept.sae.result import SaeResult, dense_layer
+from napari_adept.sae.smoothing import smooth_cells
 
 _TRAINING_CELLS = 4000
 
@@ -55,6 +58,7 @@ def run_sae_impute(sample: Sample, params: SaeParameters) -> Steps[SaeResult]:
         raise InputError("Training diverged: lower the learning rate.")
 
     size_factors, balance = expression.size_factors.astype(np.float32), np.ones(len(code), np.float32)
+    sections = sample.sections[~sample.excluded]
     if params.loss == "paper":
         limits = np.zeros(n_genes, np.int64)
         limits[genes] = test.dropout_below.numpy()
@@ -65,6 +69,7 @@ def run_sae_impute(sample: Sample, params: SaeParameters) -> Steps[SaeResult]:
             code.numpy(),
             size_factors,
             balance,
+            sections.codes,
             limits,
             zeros,
         )
@@ -72,8 +77,13 @@ def run_sae_impute(sample: Sample, params: SaeParameters) -> Steps[SaeResult]:
         whitening = Whitening.fit(code[cells.rows], cells, network)
         basis, loadings = whitening.apply(code), whitening.loadings(code, network, genes, n_genes)
         gene_means = expression.gene_totals / size_factors.sum(dtype=np.float64)
-        gene_models = yield from part(fit_gene_models(cells, basis[cells.rows], loadings, gene_means), 0.55, 0.85)
-        model = SaeModel(expression.genes, gene_models, basis.numpy(), size_factors, balance)
+        yield Progress("Testing each gene for a pattern", 0.55)
+        patterns = PatternTest.build(values, genes, inputs, cells)
+        slopes = yield from part(fit_slopes(cells, basis[cells.rows], loadings, patterns), 0.57, 0.78)
+        smoothed = yield from part(smooth_cells(basis, slopes, gene_means, cells.rows), 0.78, 0.81)
+        levelling = fit_levels(cells, smoothed[cells.rows], slopes, gene_means, sections[cells.rows])
+        gene_models = yield from part(levelling, 0.81, 0.85)
+        model = SaeModel(expression.genes, gene_models, smoothed.numpy(), size_factors, balance, sections.codes)
 
     as_trained = replace(model.of_cells(cells.rows), size_factors=cells.size_factors)
     check = yield from part(check_on_hidden_counts(as_trained, cells), 0.85, 0.9)

@@ -53,11 +53,11 @@ class Analyses:
             self._jobs.drop(_MARKERS)
             show(known[1].assign(domain=known[1]["domain"].map(dict(zip(known[0], domains.names)))))
         elif len(domains.names) > 1:
-            self._jobs.start(Job(_MARKERS, lambda: find_markers(run.sample.expression, domains), keep))
+            self._jobs.start(Job(_MARKERS, lambda: find_markers(run.sample, domains), keep))
 
     def markers_between(self, first: str, second: str, show: Show[pd.DataFrame]) -> None:
-        expression, domains = self._run.sample.expression, self._run.require_domains()
-        self._jobs.start(Job(_MARKERS, lambda: find_markers(expression, domains, first, second), show))
+        sample, domains = self._run.sample, self._run.require_domains()
+        self._jobs.start(Job(_MARKERS, lambda: find_markers(sample, domains, first, second), show))
 
     def agreement(self, reference: Domains, show: Show[Agreement]) -> None:
         domains = self._run.require_domains()

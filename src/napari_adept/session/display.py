@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,8 @@ from napari_adept.sae.model import SaeModel, required
 from napari_adept.session.revision import Cached, Revision
 
 _METHODS = {IMPUTED: "denoised", PAPER_IMPUTED: "eq7"}
+_FILLING = "The paper's filling of zeros mostly shows sequencing depth."
+_SAE = "SAE-Impute: "
 _OVER_AN_IMAGE, _OVER_BLACK = "#0072b2b0", "#56b4e9"
 
 Maps = dict[str, Colouring]
@@ -111,22 +113,27 @@ class Display:
         name = self._spelling(gene)
 
         def maps() -> Maps:
-            return {VALUES: gene_maps(self._run.sample, name, {kind: self.gene_values(name, kind)})[0]}
+            note = self._gene_estimates().judge(name) if kind == IMPUTED else _FILLING if kind == PAPER_IMPUTED else ""
+            return {VALUES: gene_maps(self._run.sample, name, {kind: self.gene_values(name, kind)}, note)[0]}
 
         self.show(View(maps, name, kind))
 
     def show_sae_gene(self, gene: str, with_dropouts: bool = True) -> None:
-        """Measured and imputed on one colour scale, then the chance that each zero is a dropout."""
+        """Measured and imputed on one colour scale, then the chance that the gene is there at all."""
         name = self._spelling(gene)
 
         def maps() -> Maps:
             sample, model = self._run.sample, required(self._sae)
             imputed = sample.expression.at_median_depth(model.table(sample.expression, name).to_numpy())[:, 0]
-            series = {MEASURED: self.gene_values(name, MEASURED), IMPUTED: imputed}
-            panels = {f"sae {kind}": each for kind, each in zip(series, gene_maps(sample, name, series))}
+            series = {_SAE + MEASURED: self.gene_values(name, MEASURED), _SAE + IMPUTED: imputed}
+            panels = dict(zip(series, gene_maps(sample, name, series, model.judge(sample.expression, name))))
             if with_dropouts:
-                chance = included(sample, model.table(sample.expression, name, dropout=True).to_numpy()[:, 0])
-                panels["sae dropout"] = Colouring.of_values(f"{name} (dropout chance)", chance, "", (0, 1), "plasma")
+                kind, chance = f"{_SAE}seen or dropout", model.table(sample.expression, name, dropout=True).fillna(1)
+                chances = included(sample, chance.to_numpy()[:, 0])
+                panel = Colouring.of_values(
+                    f"{name} ({kind})", chances, "chance that the gene is there", (0, 1), "plasma"
+                )
+                panels[kind] = replace(panel, note=panels[_SAE + IMPUTED].note)
             return panels
 
         self.show(View(maps, name, keys.SAE_IMPUTE))
@@ -135,9 +142,7 @@ class Display:
         """At the median depth, so that depth does not show as a pattern."""
         if kind == MEASURED:
             return self._run.sample.expression.normalised([gene])[:, 0]
-        key = self.revision.fit, self.revision.excluded
-        estimates = self._estimates.get(key) or self._estimates.keep(key, GeneEstimates(self._run))
-        return estimates.table(gene, _METHODS[kind]).to_numpy()[:, 0]
+        return self._gene_estimates().table(gene, _METHODS[kind]).to_numpy()[:, 0]
 
     def select_inside(self, points: np.ndarray, outlines: Iterable[np.ndarray]) -> None:
         """`points` are the spots as they lie where the outlines were drawn."""
@@ -147,6 +152,10 @@ class Display:
     def clear_selection(self) -> None:
         self.selection = np.zeros_like(self.selection)
         self.selection_changed.emit()
+
+    def _gene_estimates(self) -> GeneEstimates:
+        key = self.revision.fit, self.revision.excluded
+        return self._estimates.get(key) or self._estimates.keep(key, GeneEstimates(self._run))
 
     def _spelling(self, gene: str) -> str:
         expression = self._run.sample.expression

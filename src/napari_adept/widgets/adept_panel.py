@@ -23,7 +23,7 @@ from napari_adept.widgets.plot import Plot
 from napari_adept.widgets.sample_bar import SampleBar
 
 _VALUE_CHOICES = {
-    IMPUTED: ("Imputed", "Denoised, from the run's embedding"),
+    IMPUTED: ("Imputed", "Borrows from similar and nearby spots, as far as the counts agree"),
     MEASURED: ("Measured", "The counts, with every spot scaled to the same depth"),
     PAPER_IMPUTED: ("Eq. 7", "The paper's filling of zeros, which mostly reflects sequencing depth"),
 }

@@ -1,4 +1,4 @@
-"""The colours and names of the map on view."""
+"""The colours and names of the map on view, or how far its values can be trusted."""
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QListWidget, QListWidgetItem, QSizePolicy, QVBoxLayout, QWidget
@@ -11,10 +11,9 @@ _MOST_ROWS = 6
 
 
 class Legend(QWidget):
-    """Empty while the map on view has no domains."""
-
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, with_domains: bool = True) -> None:
         super().__init__()
+        self._with_domains = with_domains
         self._workspace, self.title, self.entries = workspace, Text(), QListWidget()
         self.entries.setFlow(QListWidget.Flow.LeftToRight)
         self.entries.setWrapping(True)
@@ -30,8 +29,8 @@ class Legend(QWidget):
 
     def _refresh(self) -> None:
         on_view = self._workspace.layers.on_view if self._workspace.session else None
-        entries = on_view.legend if on_view else {}
-        self.title.say(on_view.title if on_view and entries else "")
+        entries = on_view.legend if on_view and self._with_domains else {}
+        self.title.say((on_view.title if entries else on_view.note) if on_view else "")
         self.entries.clear()
         self.entries.setVisible(bool(entries))
         for name, color in entries.items():

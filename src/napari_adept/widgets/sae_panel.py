@@ -14,6 +14,7 @@ from napari_adept.session import methods
 from napari_adept.session.jobs import IMPUTE
 from napari_adept.widgets.form import ParameterForm
 from napari_adept.widgets.gene_box import GeneBox
+from napari_adept.widgets.legend import Legend
 from napari_adept.widgets.panel import Panel
 from napari_adept.widgets.parts import Text, button, row, stack
 from napari_adept.widgets.plot import Plot
@@ -29,12 +30,15 @@ class SaePanel(Panel):
         self.verdict, self.curve = Text(), Plot(self.viewer, 130)
         self.gene_box, self.dropouts = GeneBox(), QCheckBox("Show which zeros are dropouts")
         self.dropouts.setChecked(True)
-        self.dropouts.setToolTip(f"The chance that sequencing {DEEPER} times deeper would have found the gene")
+        self.dropouts.setToolTip(
+            f"1 where the gene was seen, else the chance that sequencing {DEEPER} times deeper would find it"
+        )
         self.gene_box.chosen.connect(self._show_gene)
         self.dropouts.clicked.connect(self._show_gene)
         self._losses: Any = None
         self.workspace.progressed.connect(self.update_controls)
-        self.genes = stack(row("Gene", self.gene_box), self.dropouts)
+        self.legend = Legend(self.workspace, with_domains=False)
+        self.genes = stack(row("Gene", self.gene_box), self.dropouts, self.legend)
         self.lay_out(
             self.sample_bar,
             self.run_button,

@@ -10,7 +10,8 @@ from qtpy.QtWidgets import QCheckBox, QVBoxLayout
 from napari_adept import analysis, figures
 from napari_adept.maps.names import IMPUTED, MEASURED
 from napari_adept.widgets.explore.tab import Tab, Table
-from napari_adept.widgets.parts import button, chooser, fill, row, set_choices, timer
+from napari_adept.widgets.legend import Legend
+from napari_adept.widgets.parts import Text, button, chooser, fill, row, set_choices, timer
 from napari_adept.widgets.plot import Plot
 
 if TYPE_CHECKING:
@@ -31,8 +32,12 @@ class MarkersTab(Tab):
         self.domain.activated.connect(lambda: self.attempt(self._test))
         self.versus.activated.connect(lambda: self.attempt(self._test))
         self.table, self.plot = Table(140), Plot(workspace.viewer, 260)
-        self.table.setToolTip("Tested on measured counts. In and Out are the shares of spots with the gene.")
+        self.table.setToolTip(
+            "Tested on measured counts, allowing for depth and sample. "
+            "In and Out are the shares of spots with the gene."
+        )
         self.table.itemSelectionChanged.connect(self._show_gene)
+        self.caveat = Text()
         self.imputed = QCheckBox("Show genes imputed")
         self.imputed.setChecked(True)
         self.imputed.clicked.connect(self._show_gene)
@@ -41,8 +46,10 @@ class MarkersTab(Tab):
         fill(
             QVBoxLayout(self),
             row(self.domain, "against", self.versus),
+            self.caveat,
             self.table,
             row(self.imputed, dots),
+            Legend(workspace, with_domains=False),
             self.plot,
         )
 
@@ -60,6 +67,7 @@ class MarkersTab(Tab):
 
     def _test(self) -> None:
         self.table.present(_HEADER, [])
+        self.caveat.say("")
         if self.versus.currentIndex() == 0:
             self.session.analyses.markers(self._list_against_rest)
         else:
@@ -71,6 +79,7 @@ class MarkersTab(Tab):
 
     def _list(self, markers: pd.DataFrame) -> None:
         best = markers[markers["domain"] == self.domain.currentText()].head(_ROWS)
+        self.caveat.say("" if best["within_samples"].all() else analysis.markers.ACROSS_SAMPLES, is_problem=True)
         rows = [
             (gene, f"{fold:.2f}", f"{inside:.0%}", f"{outside:.0%}", f"{p:.1e}" if p else "<1e-300")
             for gene, fold, inside, outside, p in best[
