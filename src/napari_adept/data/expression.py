@@ -48,6 +48,7 @@ class Expression:
         self.is_logged = not self.is_counts and _some_values(matrix).max(initial=0) <= _LARGEST_LOGGED_VALUE
         has_lost_genes = facts.get("depth_of") == self.description and len(self.genes) < facts["n_genes"]
         recorded = adata.obs.get(keys.DEPTH) if has_lost_genes else None
+        self._last_gene: tuple[int, np.ndarray] | None = None
         self._recorded_depth = None if recorded is None else recorded.to_numpy(np.float64, copy=True)
 
     def of_spots(self, spots: np.ndarray, keep_depth: bool = True) -> "Expression":
@@ -55,6 +56,7 @@ class Expression:
         if spots.all() and (keep_depth or self.depth is self.totals):
             return self
         chosen = copy(self)
+        chosen._last_gene = None
         for name in ("n_values", "totals", "depth", "gene_totals", "size_factors"):
             vars(chosen).pop(name, None)
         chosen._matrix, chosen._recorded_depth = self._matrix[spots], self.depth[spots] if keep_depth else None
@@ -152,9 +154,12 @@ class Expression:
 
     def columns(self, columns: np.ndarray) -> np.ndarray:
         """The stored values of some genes, as a dense spots x genes array."""
-        # A slice takes one pass over a large CSR matrix, where an index array takes two.
-        chosen = self._matrix[:, slice(columns[0], columns[0] + 1) if len(columns) == 1 else columns]
-        return np.array(chosen.toarray() if sparse.issparse(chosen) else chosen, dtype=np.float32)
+        if len(columns) != 1:
+            return _dense(self._matrix[:, columns])
+        # One gene takes a whole pass over a CSR matrix (an index array takes two), and a map needs it several times.
+        if (last := self._last_gene) is None or last[0] != columns[0]:
+            self._last_gene = last = columns[0], _dense(self._matrix[:, columns[0] : columns[0] + 1])
+        return last[1].copy()
 
     def sparse_columns(self, columns: np.ndarray) -> sparse.csr_array:
         return sparse.csr_array(self._matrix[:, columns], dtype=np.float32)
@@ -172,6 +177,10 @@ def gene_features(var: pd.DataFrame) -> np.ndarray:
     if "feature_types" in var and (var["feature_types"] == GENE_FEATURE).any():
         return (var["feature_types"] == GENE_FEATURE).to_numpy()
     return np.ones(len(var), dtype=bool)
+
+
+def _dense(matrix: Any) -> np.ndarray:
+    return np.array(matrix.toarray() if sparse.issparse(matrix) else matrix, dtype=np.float32)
 
 
 def _matrices(adata: AnnData) -> dict[str, Any]:

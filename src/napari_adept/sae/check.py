@@ -49,8 +49,10 @@ def verdict(check: dict[str, float]) -> str:
     over_measured, over_blend = (np.exp(check["imputed"] - check[name]).round(2) for name in ("measured", "blended"))
     if over_measured <= 1:
         advice = "Do not trust the imputed values on this sample."
+    elif over_blend <= 1:
+        advice = "It found little structure here, so imputing adds little."
     elif over_blend < _LITTLE_GAIN:
-        advice = "That is close to 1: it found little structure here, so imputing adds little to most genes."
+        advice = "That is close to 1, so imputing adds little to most genes."
     else:
         size = "clear" if over_blend >= _CLEAR_GAIN else "modest"
         advice = f"The imputed values are a {size} improvement on this sample."
