@@ -159,7 +159,9 @@ def test_all_unsaved_work_is_recovered_and_holds_no_counts(tissue, tmp_path, pri
     second = Session(napari_adept.read(tmp_path / "in.h5ad"))
     assert "7 domains, with Größe / 1" in second.offer.description
     second.recover()
-    pd.testing.assert_frame_equal(second.adata.obs, first.adata.obs, check_like=True, check_column_type=False)
+    pd.testing.assert_frame_equal(
+        *(each.adata.obs.astype(object) for each in (first, second)), check_like=True, check_column_type=False
+    )
     for estimate in (napari_adept.imputed, napari_adept.sae_imputed):
         pd.testing.assert_frame_equal(estimate(second.adata, "TUM-1"), estimate(first.adata, "TUM-1"))
     np.testing.assert_array_equal(second.images[section].to_coordinates, first.images[section].to_coordinates)

@@ -79,13 +79,13 @@ def write_elements(path: Path, elements: Mapping[str, Any], attributes: Mapping[
 
 
 def _write_element(file: h5py.File, name: str, element: Any) -> None:
+    slot, _, field = name.partition("/")
     try:
         with anndata.settings.override(allow_write_nullable_strings=True):
-            anndata.io.write_elem(file, name, element)
+            anndata.io.write_elem(file[slot] if field else file, field or slot, element)
     except MemoryError:
         raise
     except Exception as error:
-        slot, _, field = name.partition("/")
         cause = " ".join(" ".join([str(error), *getattr(error, "__notes__", [])]).split())[:200].rstrip(".")
         place = f"{slot}[{field!r}]" if field else slot
         raise InputError(f"{place} holds something that an .h5ad cannot ({cause}): remove or convert it.") from error

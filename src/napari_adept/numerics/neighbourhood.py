@@ -25,7 +25,7 @@ class Neighbourhood:
     def __init__(self, positions: np.ndarray, section_codes: np.ndarray) -> None:
         """`positions` are 2 x spots, in grid steps, and not negative. Sections share no node."""
         corner = positions.astype(np.int64)
-        width, height = corner.max(axis=1) + 2
+        width, height = (int(last) + 2 for last in corner.max(axis=1))
         nodes = ((section_codes * height + corner[1]) * width + corner[0])[:, None] + [0, 1, width, width + 1]
         n_nodes = (int(section_codes.max()) + 1) * height * width
         if n_nodes > _MOST_NODES_PER_SPOT * len(nodes):  # most of the grid is empty
