@@ -60,7 +60,7 @@ def test_names_follow_their_regions_and_return(clustered):
         assert len(kept := set(clustered.obs["adept"]) & set(names)) == min(n_domains, 7)
         assert all(named[clustered.obs["adept"] == name].mode()[0] == name for name in kept)
     napari_adept.recut(clustered, 7)
-    assert clustered.obs["adept"].equals(named) and "adept_run2" not in clustered.obs
+    assert list(clustered.obs["adept"]) == list(named) and "adept_run2" not in clustered.obs
 
 
 def test_a_name_does_not_go_to_a_region_that_barely_holds_it():
