@@ -51,10 +51,13 @@ def backdrop(layout: Layout, images: Iterable[Image], colormap_names: Sequence[s
     to_canvas = np.array([[pixel, 0, x], [0, pixel, y], [0, 0, 1]])
     for image in images:
         overview = image.overview(2 * _PANEL_PIXELS)
-        to_pixels = (np.linalg.inv(overview.to_coordinates) @ to_canvas)[:2].ravel()
+        to_pixels = (np.linalg.inv(overview.to_coordinates) @ to_canvas)[:2]
+        to_pixels[:, 2] += 0.5  # Pillow counts from a pixel's corner, and napari from its centre
         bytes_ = Pillow.fromarray(_as_bytes(overview.levels[0])).convert("RGBA")
         tissue.alpha_composite(
-            bytes_.transform(tissue.size, Pillow.Transform.AFFINE, to_pixels.tolist(), Pillow.Resampling.BILINEAR)
+            bytes_.transform(
+                tissue.size, Pillow.Transform.AFFINE, to_pixels.ravel().tolist(), Pillow.Resampling.BILINEAR
+            )
         )
     corners = [
         np.round(panel_shift(layout, n) / layout.world_scale / pixel).astype(int) for n in range(len(colormap_names))
