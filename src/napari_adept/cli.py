@@ -23,8 +23,11 @@ _READ_OPTIONS = {
     "bin_size": "Visium HD and Stereo-seq: the bin size in micrometres, or 'cells'",
     "counts": "the matrix that holds the counts: X, raw or a layer",
     "sample_key": "the obs column that tells sections apart, or 'z', 'suffix', 'pieces' or 'none'",
-    "coordinates": "plain tables: the table of coordinates",
-    "rows": "plain tables: whether the rows are 'genes' or 'cells'",
+    "coordinates": "the file of positions, an entry of obsm, or 'none', where they are not found by themselves",
+    "image": "the tissue image, or 'none'",
+    "scale_factors": "the scalefactors_json.json that places the image",
+    "rows": "a table of counts: whether its rows are 'genes' or 'cells'",
+    "rows_of": "where the file of positions lists several samples: the prefix or suffix of this one's ids",
 }
 
 

@@ -26,6 +26,17 @@ class ChoiceNeeded(InputError):
         return f"{self.question} Set {self.option} ({flag}) to one of: {', '.join(self.choices)}."
 
 
+class PartMissing(InputError):
+    """A file of a sample was not found: pass its path as `option`. The widget offers to look for it."""
+
+    def __init__(self, sentence: str, option: str) -> None:
+        super().__init__(sentence, option)
+        self.sentence, self.option = sentence, option
+
+    def __str__(self) -> str:
+        return f"{self.sentence}, or give its path as {self.option} (--{self.option.replace('_', '-')})."
+
+
 class Overrulable(InputError):
     """A refusal that the user may overrule. The widget offers a `button`, and tries again with `options`."""
 

@@ -161,7 +161,7 @@ def test_positions_survive_a_spreadsheet(tmp_path, resave, version):
 def test_visium_hd_offers_its_bins_and_cells(tmp_path):
     vendors.segmented_cells(vendors.visium_hd(tmp_path))
     with pytest.raises(ChoiceNeeded) as question:
-        drain(read_steps([tmp_path], ReadOptions(), ask_bin_size=True))
+        drain(read_steps([tmp_path], ReadOptions(), can_ask=True))
     assert question.value.choices == ["16 µm bins (30)", "8 µm bins (30)", "cells (30)"]
     for options, name in ({}, "16 µm"), ({"bin_size": 8}, "8 µm"), ({"bin_size": "cells (30)"}, "cells"):
         assert_whole(adata := read(tmp_path, **options))

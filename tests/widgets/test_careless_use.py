@@ -130,7 +130,7 @@ def test_a_crash_in_the_run_is_a_sentence(adept):
 def test_bad_files_genes_and_places(adept, viewer, tmp_path):
     (tmp_path / "broken.h5ad").write_text("not a file of that kind")
     open_path(adept, tmp_path / "broken.h5ad")
-    assert "broken.h5ad is cut short" in said(adept) and len(viewer.layers) == 2
+    assert "broken.h5ad cannot be read as an AnnData file" in said(adept) and len(viewer.layers) == 2
     type_gene(adept, "<b>nothing")
     assert "no gene called '<b>nothing'" in said(adept)
     click_and_choose(adept, "Save…", tmp_path / "broken.h5ad" / "result.h5ad")

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor
-from qtpy.QtWidgets import QColorDialog, QInputDialog
+from qtpy.QtWidgets import QColorDialog, QFileDialog, QInputDialog
 
 import napari_adept
 from napari_adept.io.combine import combine
@@ -327,3 +327,29 @@ def test_a_run_on_noise_keeps_its_warning_on_view(viewer):
     adept.slider.setValue(3)
     settle(adept)
     assert adept.warning.isVisible() and "do not interpret" in adept.warning.text()
+
+
+def test_a_missing_file_can_be_pointed_at(viewer, tmp_path):
+    adept, spatial = dock(viewer, "ADEPT"), vendors.visium(tmp_path / "run") / "spatial"
+    (spatial / "tissue_positions.csv").rename(tmp_path / "places.csv")
+    (spatial / "scalefactors_json.json").rename(tmp_path / "sizes.json")
+    open_path(adept, tmp_path / "run")
+    assert "has no spatial/tissue_positions.csv" in said(adept)
+    click_and_choose(adept, "Find the file…", tmp_path / "places.csv")
+    settle(adept)
+    assert visible(viewer) == ["run spots"] and "no scalefactors_json.json" in adept.sample_bar.found.text()
+    with patch.object(QFileDialog, "getOpenFileName", return_value=(str(tmp_path / "sizes.json"), "")):
+        adept.sample_bar.parts_menu.actions()[-1].trigger()
+    settle(adept)
+    assert [layer.name for layer in viewer.layers] == ["run H&E", "run spots"]
+
+
+def test_a_first_drop_opens_the_dock_and_asks_while_a_script_gets_an_error(viewer, tmp_path):
+    for name in "AB":
+        vendors.visium(tmp_path / name)
+    with pytest.raises(napari_adept.InputError, match="several samples"):
+        viewer.open(tmp_path, plugin="napari-adept")
+    with patch.object(QInputDialog, "getItem", return_value=("B", True)):
+        viewer.window._qt_viewer._qt_open([str(tmp_path)], stack=False, plugin="napari-adept")
+        settle(adept := viewer.window.dock_widgets["ADEPT (napari-adept)"])
+    assert visible(viewer) == ["B H&E", "B spots"] and adept.run_button.isEnabled()

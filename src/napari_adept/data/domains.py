@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from napari_adept.data.keys import EXCLUDED, RunKeys
+from napari_adept.data.keys import ADEPT, EXCLUDED, IN_TISSUE, RunKeys
 from napari_adept.errors import InputError
 from napari_adept.numerics.contingency import best_matches, cross_counts
 
@@ -122,9 +122,12 @@ def named_like(codes: np.ndarray, reference: Domains) -> Domains:
 
 
 def excluded_spots(adata: AnnData) -> np.ndarray:
-    if EXCLUDED not in adata.obs:
+    """Until the user excludes or includes any, those that are marked as off the tissue and have no domain."""
+    if EXCLUDED in adata.obs:
+        return adata.obs[EXCLUDED].eq(True).to_numpy(bool, na_value=False)
+    if IN_TISSUE not in adata.obs or (is_off := adata.obs[IN_TISSUE].isin([0, "0", "FALSE", "False"])).all():
         return np.zeros(adata.n_obs, bool)
-    return adata.obs[EXCLUDED].eq(True).to_numpy(bool, na_value=False)
+    return np.array(is_off & adata.obs[ADEPT].isna() if ADEPT in adata.obs else is_off, bool)
 
 
 def included_labels(adata: AnnData, column: str) -> Domains:

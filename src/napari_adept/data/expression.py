@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from anndata.utils import make_index_unique
 from scipy import sparse
 
 from napari_adept.data import keys
+from napari_adept.data.gene_names import gene_names
 from napari_adept.data.source import source
 from napari_adept.errors import ChoiceNeeded, InputError
 
 GENE_FEATURE = "Gene Expression"
 _USUAL_COUNT_LAYERS = ("counts", "count", "raw_counts", "raw", "umi", "umis")
 _LARGEST_LOGGED_VALUE = 20
-_VALUES_INSPECTED = 200_000
+_VALUES_INSPECTED, _ROWS_INSPECTED = 200_000, 40
 
 
 @dataclass(frozen=True)
@@ -72,10 +72,10 @@ class Expression:
         self._matrix = matrix if is_shared.all() else matrix[:, is_shared]
         self._partial = _PartialGenes.of(adata, matrix, is_partial, unlisted[is_partial]) if is_partial.any() else None
         self.var: pd.DataFrame = var.iloc[np.r_[np.flatnonzero(is_shared), np.flatnonzero(is_partial)]]
-        self.viewable: pd.Index = make_index_unique(self.var.index.astype(str))
+        self.viewable: pd.Index = gene_names(adata, self.var)
         self.genes: pd.Index = self.viewable[: is_shared.sum()]
         self.is_counts = _looks_like_counts(matrix)
-        self.is_logged = not self.is_counts and _some_values(matrix).max(initial=0) <= _LARGEST_LOGGED_VALUE
+        self.is_logged = not self.is_counts and _looks_logged(matrix)
         has_lost_genes = facts.get("depth_of") == self.description and len(self.genes) < facts["n_genes"]
         recorded = adata.obs.get(keys.DEPTH) if has_lost_genes else None
         self._last_gene: tuple[int, np.ndarray] | None = None
@@ -183,12 +183,12 @@ class Expression:
         return rows
 
     def locate(self, genes: str | Sequence[str]) -> np.ndarray:
-        """Places of genes in `viewable`; letter case matters only where two genes differ by it alone."""
+        """Places in `viewable`, by name or id. Letter case matters only where two genes differ by it alone."""
         names = [genes] if isinstance(genes, str) else [str(gene) for gene in genes]
         columns = self.viewable.get_indexer(pd.Index(names, dtype=object))
         for missing in np.flatnonzero(columns < 0):
             wanted, lowered = names[missing].strip().lower(), self.viewable.str.lower()
-            matches = np.flatnonzero(lowered == wanted)
+            matches = np.flatnonzero((lowered == wanted) | (self.var.index == names[missing]))
             if len(matches) != 1:
                 similar = self.viewable[lowered.isin(get_close_matches(wanted, lowered))]
                 hint = f"did you mean {' or '.join(similar)}?" if len(similar) else "check the spelling."
@@ -276,3 +276,21 @@ def _not_scaled(matrix: Any) -> bool:
 def _looks_like_counts(matrix: Any) -> bool:
     values = _some_values(matrix)
     return bool((values >= 0).all() and (values == np.round(values)).all())
+
+
+def _looks_logged(matrix: Any) -> bool:
+    """Small values are taken as logged, unless they are counts that were only divided by each spot's depth."""
+    if _some_values(matrix).max(initial=0) > _LARGEST_LOGGED_VALUE:
+        return False
+    rows = _dense(matrix[:: max(1, matrix.shape[0] // _ROWS_INSPECTED)]).astype(np.float64)
+    rows = rows[(rows >= 0).all(axis=1) & (rows <= _LARGEST_LOGGED_VALUE).all(axis=1) & rows.any(axis=1)]
+    if len(rows) < 2:
+        return True
+    spreads, whole = [], []
+    for values in (rows, np.expm1(rows)):
+        spreads.append(values.sum(axis=1).std() / values.sum(axis=1).mean())
+        multiples = values / np.where(values > 0, values, np.inf).min(axis=1, keepdims=True)
+        multiples = multiples[multiples > 1.1]
+        whole.append((abs(multiples - multiples.round()) < 0.01).mean() if multiples.size else 0)
+    # Equal totals give it away. So do whole multiples of a spot's least value, even after genes were dropped.
+    return not (spreads[0] < min(0.005, spreads[1] / 5) or whole[0] > whole[1] + 0.3)

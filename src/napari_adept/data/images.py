@@ -9,11 +9,15 @@ import pandas as pd
 from anndata import AnnData
 
 from napari_adept.data import keys
+from napari_adept.data.pixels import stored_picture
 from napari_adept.data.source import source
-from napari_adept.data.space import sample_name
+from napari_adept.data.space import libraries, sample_name
+from napari_adept.numerics.geometry import transformed
 
 SCAN = "scan"
 """The image key of an attached scan's overview. The scan itself stays in its own file."""
+FULL_FRAME = "full_resolution_to_coordinates"
+"""In a library's metadata: the matrix from the pixels of the original image, which need not be at hand."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,11 @@ class Image:
     def is_rgb(self) -> bool:
         return self.levels[0].ndim == 3
 
+    @property
+    def corners(self) -> np.ndarray:
+        height, width = self.levels[0].shape[:2]
+        return transformed(np.array([[0, 0], [width, 0], [0, height], [width, height]]), self.to_coordinates)
+
     def aligned(self, alignment: Alignment) -> "Image":
         height, width = self.levels[0].shape[:2]
         centre = (self.to_coordinates @ [(width - 1) / 2, (height - 1) / 2, 1])[:2]
@@ -61,8 +70,7 @@ class Image:
 
 def library_name(adata: AnnData, section: str) -> str | None:
     """The entry of `uns["spatial"]` that belongs to a section."""
-    entries = adata.uns.get(keys.SPATIAL, {})
-    names = [name for name, entry in entries.items() if isinstance(entry, Mapping)]
+    names = list(libraries(adata))
     if section in names:
         return section
     return names[0] if len(names) == 1 and section == source(adata).get("name", names[0]) else None
@@ -80,14 +88,19 @@ def is_one_image_for(adata: AnnData, xy: np.ndarray, sections: pd.Categorical) -
 
 def library(adata: AnnData, section: str) -> Mapping[str, Any]:
     name = library_name(adata, section)
-    return {} if name is None else adata.uns[keys.SPATIAL][name]
+    return {} if name is None else libraries(adata)[name]
 
 
 def update_library(adata: AnnData, section: str, **parts: Mapping[str, Any]) -> None:
     """Add to a section's `images`, `scalefactors` or `metadata`."""
     entry = library(adata, section)
     entry = {**entry, **{name: {**entry.get(name, {}), **additions} for name, additions in parts.items()}}
-    adata.uns[keys.SPATIAL] = {**adata.uns.get(keys.SPATIAL, {}), library_name(adata, section) or section: entry}
+    name, entries = library_name(adata, section) or section, adata.uns.get(keys.SPATIAL, {})
+    if not isinstance(entries, Mapping):
+        adata.uns[f"{keys.SPATIAL}_original"], entries = entries, {}
+    elif entries is libraries(adata).get(name):
+        entries = {}
+    adata.uns[keys.SPATIAL] = {**entries, name: entry}
 
 
 def alignment_of(entry: Mapping[str, Any]) -> Alignment:
@@ -96,11 +109,27 @@ def alignment_of(entry: Mapping[str, Any]) -> Alignment:
 
 def stored_image(entry: Mapping[str, Any]) -> Image | None:
     """The sharpest image kept inside the AnnData, before the user's alignment."""
-    for resolution in (SCAN, "hires", "lowres"):
-        image = entry.get("images", {}).get(resolution)
-        factor = entry.get("scalefactors", {}).get(f"tissue_{resolution}_scalef")
-        if image is not None and factor:
-            placed = entry["metadata"]["overview_to_coordinates"] if resolution == SCAN else None
-            matrix = np.diag([1 / factor, 1 / factor, 1]) if placed is None else np.asarray(placed)
-            return Image([np.asarray(image)], matrix)
+    for name, factor in image_scales(entry).items():
+        if (picture := stored_picture(entry["images"][name])) is not None:
+            placed = entry.get("metadata", {}).get("overview_to_coordinates") if name == SCAN else None
+            return Image([picture], np.diag([1 / factor, 1 / factor, 1]) if placed is None else np.asarray(placed))
     return None
+
+
+def image_scales(entry: Mapping[str, Any]) -> dict[str, float]:
+    """Pixels to a coordinate unit, for each stored image that can be placed. The one to draw comes first."""
+    images = entry.get("images")
+    names = list(images) if isinstance(images, Mapping) else []
+    factors = {
+        name.removeprefix("tissue_").removesuffix("_scalef"): float(np.ravel(value)[0])
+        for name, value in entry.get("scalefactors", {}).items()
+        if name.endswith("_scalef") and np.size(value) and np.all(value)
+    }
+    scales = {name: factors[name] for name in (SCAN, "hires", "lowres", *names) if name in names and name in factors}
+    for name in (name for name in names if name not in scales):
+        spare = [factor for key, factor in factors.items() if key in name.lower()] or list(factors.values())
+        if "fullres" in name.lower() or not (factors or name in ("hires", "lowres")):
+            scales[name] = 1.0
+        elif len(spare) == 1 and (len(names) == 1 or len(factors) > 1) and name not in ("hires", "lowres"):
+            scales[name] = spare[0]
+    return scales

@@ -13,6 +13,7 @@ from anndata import AnnData
 from napari_adept.data import keys
 from napari_adept.data.domains import excluded_spots
 from napari_adept.data.expression import Expression
+from napari_adept.data.ids import ID_COLUMNS, instrument_form
 from napari_adept.data.images import is_one_image_for, library
 from napari_adept.data.sections import ONE_SECTION, find_sections
 from napari_adept.data.source import add_note, set_source, source
@@ -30,7 +31,7 @@ class Sample:
     name: str
     barcodes: pd.Index
     original_barcodes: pd.Index
-    """The instrument's own ids, without the sample name that combining puts before them."""
+    """The ids that the input gave, without the sample name that combining puts before them."""
     xy: np.ndarray | None
     sample_key: str | None
     sections: pd.Categorical
@@ -52,7 +53,7 @@ class Sample:
         return cls(
             sample_name(adata),
             adata.obs_names,
-            pd.Index(adata.obs[keys.BARCODE].astype(str)) if keys.BARCODE in adata.obs else adata.obs_names,
+            _original_barcodes(adata),
             None if xy is None else xy.copy(),
             sections.key,
             sections.groups,
@@ -119,6 +120,16 @@ class Sample:
         others = self.expression.n_other_features
         left_out = [f"{others:,} control or antibody features are left out."] if others else []
         return " ".join([line, *self.facts.get("notes", []), *left_out])
+
+
+def _original_barcodes(adata: AnnData) -> pd.Index:
+    """A table whose rows are only numbered may keep the ids in a column."""
+    if keys.BARCODE in adata.obs:
+        return pd.Index(adata.obs[keys.BARCODE].astype(str))
+    for name in adata.obs.columns[adata.obs.columns.astype(str).str.fullmatch(ID_COLUMNS, case=False)]:
+        if not instrument_form(adata.obs_names) and instrument_form(ids := pd.Index(adata.obs[name])):
+            return ids.astype(str)
+    return adata.obs_names
 
 
 def _libraries(adata: AnnData, grouping: pd.Categorical, shares_image: bool) -> dict[str, Mapping[str, Any]]:

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 
 from napari_adept.data import keys
 from napari_adept.data.source import run_record, source
-from napari_adept.data.space import find_coordinates, find_heights, sample_name
+from napari_adept.data.space import find_coordinates, find_heights, libraries, sample_name
 from napari_adept.errors import ChoiceNeeded
 from napari_adept.numerics.geometry import separate_pieces, spacing
 
@@ -132,8 +132,8 @@ class _Signs:
         return Sections(key, groups, f"{what} was taken to tell {len(groups.categories)} sections apart.")
 
     def _names_sections(self, name: str) -> bool:
-        column, libraries = self._adata.obs[name], {str(each) for each in self._adata.uns.get(keys.SPATIAL, {})}
-        if set(map(str, column.dropna().unique())) <= libraries:
+        column = self._adata.obs[name]
+        if set(map(str, column.dropna().unique())) <= set(map(str, libraries(self._adata))):
             return True
         if re.fullmatch(f"({_SAMPLE_WORDS}){ID_ENDING}", name, re.IGNORECASE):
             return True

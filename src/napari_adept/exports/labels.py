@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from napari_adept.data.ids import instrument_ids
 from napari_adept.data.run import Run
 from napari_adept.io.files import file_names
 from napari_adept.io.regions import write_regions
@@ -13,7 +14,7 @@ from napari_adept.progress import Progress, Steps
 
 
 def write_labels(run: Run, folder: Path) -> Steps[None]:
-    """One set of files for each section, with the instrument's own ids."""
+    """One set of files for each section, with the instrument's own ids. Seurat gets those that it gave."""
     domains, grouping = run.require_domains(), run.sample.sections
     names = list(grouping.categories)
     for code, (section, safe_name) in enumerate(zip(names, file_names(names))):
@@ -22,10 +23,11 @@ def write_labels(run: Run, folder: Path) -> Steps[None]:
         rows = np.flatnonzero(members & (domains.codes >= 0))
         if not len(rows):
             continue
-        ids, labels = run.sample.original_barcodes[rows], domains.labels[rows]
+        given, labels = run.sample.original_barcodes, domains.labels[rows]
+        ids = instrument_ids(given[members], section)[domains.codes[members] >= 0]
         tables = {
             "loupe": {"Barcode": ids, "ADEPT domains": labels},
-            "seurat": {"barcode": ids, "adept": labels},
+            "seurat": {"barcode": given[rows], "adept": labels},
             "xenium_explorer": {"cell_id": ids, "group": labels},
             "xenium_explorer_colors": {
                 "cell_id": ids,

@@ -22,6 +22,7 @@ from napari_adept.sae.model import SaeModel
 
 _MARKERS_SHOWN = 10
 _WIDE_INCHES = 8
+_FILE_OPTIONS = ("coordinates", "image", "scale_factors")
 
 
 Pictures = dict[str, list[tuple[Figure, bytes]]]
@@ -88,7 +89,7 @@ def _opening_lines(run: Run, fit: Fit) -> list[str] | None:
     is_as_read = bool(clustered_data) and clustered_data == facts.get("digest")
     if is_as_read and len(inputs) == 1 and not fit.record["excluded"] and not fit.params.use_histology:
         options = {
-            name: Path(value).name if name == "coordinates" else str(value)
+            name: Path(value).name if name in _FILE_OPTIONS and Path(value).is_absolute() else str(value)
             for name, value in facts.get("options", {}).items()
         }
         return [f"adata = napari_adept.read({_call(repr(inputs[0]), options)})"]

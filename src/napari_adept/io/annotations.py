@@ -1,6 +1,8 @@
 """Bring labels onto the spots, from a barcode-and-label table or from regions drawn in QuPath."""
 
 import json
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -15,16 +17,22 @@ from matplotlib.colors import is_color_like, to_hex
 from napari_adept.data.domains import Domains, palette
 from napari_adept.data.earlier import is_reserved
 from napari_adept.data.fields import take
+from napari_adept.data.ids import instrument_form, some
 from napari_adept.data.keys import RunKeys
 from napari_adept.data.sample import Sample
 from napari_adept.data.source import set_source, source
 from napari_adept.errors import ChoiceNeeded, InputError
-from napari_adept.io.assemble import match_ids
 from napari_adept.io.files import PathLike, open_binary, plain_name, reading
-from napari_adept.io.regions import FRAME_FIELD, FULL_RESOLUTION, frames
+from napari_adept.io.id_matching import Ids, id_column, joined_ids, match_as_written, match_ids, same_sample, tagged
+from napari_adept.io.regions import FRAME_FIELD, frames
 from napari_adept.io.tables import read_rows, without_formula_guard
+from napari_adept.numerics.geometry import transformed
 
 _USUAL_LABEL_COLUMNS = ("group", "annotation", "label")
+_NO_LABEL = ["", "NA", "<NA>", "N/A", "#N/A", "NaN", "nan"]
+_OWN_COLUMNS = ("ADEPT domains", "adept")
+"""Our own files list no spot without a label, so there even NA is a name."""
+_UNCLASSIFIED = "Unclassified"
 
 
 @dataclass(frozen=True)
@@ -55,8 +63,9 @@ def import_annotation(adata: AnnData, path: PathLike, **options: str) -> str:
     Args:
         adata: The sample. No existing column is replaced.
         path: The file.
-        **options: `column`, where a table has several; `sample`, where the data has several sections; and
-            `drawn_on`, the image that regions were drawn on: "full resolution", "hires" or "lowres".
+        **options: `column`, where a table has several; `sample`, where the data has several sections;
+            `rows_of`, where the table has several samples; and `drawn_on`, the image that regions were drawn on:
+            "full resolution", "hires" or "lowres", or else "micrometres".
     """
     return read_annotation(Sample.read(adata), Path(path), **options).store(adata)
 
@@ -67,90 +76,131 @@ def read_annotation(
     column: str | None = None,
     sample: str | None = None,
     drawn_on: str | None = None,
+    rows_of: str | None = None,
 ) -> Annotation:
-    grouping = spots.sections
-    names = list(grouping.categories)
-    is_regions = plain_name(path).endswith((".geojson", ".json"))
-    rows = None if is_regions else read_rows(path)
-    if rows is not None and sample is None and spots.barcodes.is_unique and rows.isin(spots.barcodes).any(axis=None):
-        return _from_table(spots.barcodes, np.ones(len(spots), dtype=bool), rows, path, column)
-    if sample not in names and (sample or len(names) > 1):
+    if not plain_name(path).endswith((".geojson", ".json")):
+        return _from_table(spots, path, column, sample, rows_of)
+    return _from_regions(spots, _section(spots, sample, path), path, drawn_on)
+
+
+def _section(spots: Sample, name: str | None, path: Path) -> str:
+    names = list(spots.sections.categories)
+    if name not in names and (name or len(names) > 1):
         raise ChoiceNeeded(f"Which section does {path.name} describe?", "sample", names)
-    members = np.asarray(grouping == (sample or names[0]))
-    if rows is None:
-        return _from_regions(spots, members, sample or names[0], path, drawn_on)
-    return _from_table(spots.original_barcodes, members, rows, path, column)
+    return name or names[0]
 
 
-def _from_table(ids: pd.Index, members: np.ndarray, rows: pd.DataFrame, path: Path, column: str | None) -> Annotation:
-    wanted = ids[members]
-    rows = rows.apply(without_formula_guard)
-    # Seurat puts a sample's name before or after the barcodes of a merged object.
-    stripped = {
-        key: values.str.replace(r"^.*_(?=[ACGT]{12})|(?<=-1)_\d+$", "", regex=True) for key, values in rows.items()
-    }
-    candidates = [*rows.items(), *stripped.items()]
-    scores = [(match_ids(wanted, pd.Index(values.unique())) >= 0).sum() for _, values in candidates]
-    id_column, offered = candidates[int(np.argmax(scores))]
-    if not max(scores):
-        raise InputError(
-            f"No id in {path.name} matches this sample, whose first is {wanted[0]!r}: check the sample and bin size."
-        )
-    has_header = (match_ids(wanted, pd.Index(offered[:1])) < 0).all()
+def _from_table(spots: Sample, path: Path, column: str | None, sample: str | None, rows_of: str | None) -> Annotation:
+    rows = read_rows(path).apply(without_formula_guard)
+    written = list(rows)
+    rows = rows.assign(**joined_ids(rows, rows.iloc[0]))
+    no_match = InputError(
+        f"No id in {path.name} matches this sample, whose first is {spots.original_barcodes[0]!r}: "
+        "check the sample and bin size."
+    )
+    columns = [Ids(some(pd.Index(values), 2000)) for _, values in rows.items()]
+    for known in map(Ids, (spots.original_barcodes, spots.barcodes)):
+        if (place := id_column(known, columns, list(rows.iloc[0]))) is not None:
+            ids_at = rows.columns[place]
+            break
+    else:
+        raise no_match
+    has_header = not known.share(Ids(rows[ids_at][:1])) and not instrument_form(pd.Index(rows[ids_at][:1]))
     header = rows.iloc[0] if has_header else pd.Series({key: f"{path.stem} {key}" for key in rows})
-    table = rows.assign(id=offered).iloc[int(has_header) :]
+    table = rows.iloc[int(has_header) :]
+    ids, samples_at = tagged(table[ids_at], table.drop(columns=ids_at)) if len(written) > 2 else (table[ids_at], None)
     colors = [key for key in rows if header[key].lower() in ("color", "colour")]
-    choices = {header[key]: key for key in rows if key != id_column and key not in colors}
+    choices = {header[key]: key for key in written if key not in (ids_at, samples_at, *colors) and header[key]}
     usual = [name for name in choices if name.lower() in _USUAL_LABEL_COLUMNS]
     column = column or (next(iter(choices)) if len(choices) == 1 else usual[0] if len(usual) == 1 else None)
     if column is None or column not in choices:
         raise ChoiceNeeded(f"Which column of {path.name} holds the labels?", "column", list(choices))
 
-    blank = ["", "NA"] if header[id_column] == "" else [""]  # R writes NA, and no name over its row names
-    table = table[~table[choices[column]].isin(blank)].drop_duplicates(["id", choices[column]])
-    if table.empty:
+    labelled = pd.DataFrame({"id": ids, "label": table[choices[column]]})
+    labelled = labelled[~labelled["label"].isin([""] if column in _OWN_COLUMNS else _NO_LABEL)].drop_duplicates()
+    if labelled.empty:
         raise InputError(f"The column {column!r} of {path.name} holds no labels: fill it in.")
-    if (repeated := table["id"].duplicated()).any():
+    if (repeated := labelled["id"].duplicated()).any():
         raise InputError(
-            f"Line {table.index[repeated][0]} of {path.name} gives {table['id'][repeated].iloc[0]!r} "
+            f"Line {labelled.index[repeated][0]} of {path.name} gives {labelled['id'][repeated].iloc[0]!r} "
             "a second label: keep one row for each spot."
         )
-    found = match_ids(wanted, pd.Index(table["id"]))
-    labels = np.full(len(ids), None, dtype=object)
-    labels[np.flatnonzero(members)[found >= 0]] = table[choices[column]].to_numpy()[found[found >= 0]]
+    if ((found := _rows_of_spots(spots, Ids(labelled["id"]), path, sample, rows_of)) < 0).all():
+        raise no_match
+    labels = np.append(labelled["label"].to_numpy(object), [None])[found]
     given = dict(zip(table[choices[column]], table[colors[0]])) if colors else {}
     return Annotation(
-        column if has_header else path.stem, _domains(labels, given), len(table) - int((found >= 0).sum())
+        column if has_header else path.stem, _domains(labels, given), len(labelled) - int((found >= 0).sum())
     )
 
 
-def _from_regions(sample: Sample, members: np.ndarray, section: str, path: Path, drawn_on: str | None) -> Annotation:
+def _rows_of_spots(spots: Sample, offered: Ids, path: Path, sample: str | None, rows_of: str | None) -> np.ndarray:
+    """Slides share their barcodes, so a row goes to one of several sections only where that is beyond doubt."""
+    names = list(spots.sections.categories)
+
+    def within(section: str, called: str) -> np.ndarray:
+        found, members = np.full(len(spots), -1), np.asarray(spots.sections == section)
+        for ids in (spots.original_barcodes, spots.barcodes):
+            if (found < 0).all():
+                found[members] = match_ids(Ids(ids[members]), offered, path.name, called, rows_of)
+        return found
+
+    if len(names) == 1 and (sample in (None, *names) or any(offered.tags)):
+        return within(names[0], sample or names[0])
+    if sample is None:
+        whole = match_as_written(Ids(spots.barcodes), offered) if offered.tags != {""} else np.full(len(spots), -1)
+        if (whole >= 0).any() and spots.barcodes.is_unique:
+            return whole
+        with suppress(ChoiceNeeded):
+            named = [name for name in names if same_sample(name, sorted(offered.tags))]
+            found = np.max([within(name, name) for name in named or names], axis=0)
+            if 0 < (found >= 0).sum() == len(np.unique(found[found >= 0])):
+                return found
+    return within(section := _section(spots, sample, path), section)
+
+
+def _from_regions(sample: Sample, section: str, path: Path, drawn_on: str | None) -> Annotation:
     with reading(path, "GeoJSON"), open_binary(path) as stream:
         content = json.load(stream)
-        features = content if isinstance(content, list) else content.get("features", [content])
+        listed = content if isinstance(content, list) else content.get("features", [content])
+        features = [feature for feature in listed if feature["geometry"]]
+        features = [feature for feature in features if not _is_detection(feature)] or features
         shapes = [shapely.make_valid(shapely.geometry.shape(feature["geometry"])) for feature in features]
         classes = [_classification(feature.get("properties") or {}) for feature in features]
+    members = np.asarray(sample.sections == section)
     available = frames(sample.libraries[section])
     ours = content.get(FRAME_FIELD) if isinstance(content, dict) else None
-    drawn_on = drawn_on or ours or (FULL_RESOLUTION if len(available) == 1 else None)
+    if len(available) == 1:
+        drawn_on = next(iter(available))
+    drawn_on = drawn_on or ours
     if drawn_on not in available:
         raise ChoiceNeeded(f"Which image were the regions in {path.name} drawn on?", "drawn_on", list(available))
     to_pixels = np.linalg.inv(available[drawn_on])
-    spots = shapely.STRtree(shapely.points(sample.coordinates[members] @ to_pixels[:2, :2].T + to_pixels[:2, 2]))
+    spots = shapely.STRtree(shapely.points(transformed(sample.coordinates[members], to_pixels)))
     labels, rows = np.full(len(sample), None, dtype=object), np.flatnonzero(members)
-    # Largest first, so that a region drawn inside another wins.
-    for index in np.argsort([-shape.area for shape in shapes], kind="stable"):
+    # A region with a class wins over one without, and then a region drawn inside another.
+    for index in sorted(range(len(shapes)), key=lambda n: (classes[n][0] != _UNCLASSIFIED, -shapes[n].area)):
         labels[rows[spots.query(shapes[index], predicate="intersects")]] = classes[index][0]
     if pd.isna(labels).all():
         raise InputError(f"No spot lies in a region of {path.name}: check which image they were drawn on.")
     return Annotation(path.name.partition(".")[0], _domains(labels, dict(classes)), 0)
 
 
+def _is_detection(feature: dict[str, Any]) -> bool:
+    """A cell or a tile that QuPath found, and not a region that was drawn. Versions name the field differently."""
+    properties = feature.get("properties") or {}
+    kind = properties.get("objectType") or properties.get("object_type") or feature.get("id", "")
+    return re.fullmatch(r"(path)?(cell|detection|tile)(object)?", str(kind).lower()) is not None
+
+
 def _classification(properties: dict[str, Any]) -> tuple[str, str]:
     found = properties.get("classification") or {}
     found = found if isinstance(found, dict) else {"name": found}
-    name = found.get("name") or ": ".join(found.get("names", [])) or properties.get("name") or "Unclassified"
-    return str(name), "#" + bytes(found["color"][:3]).hex() if "color" in found else ""
+    name = found.get("name") or ": ".join(found.get("names", [])) or properties.get("name") or _UNCLASSIFIED
+    color = found.get("color", found.get("colorRGB")) or ""
+    if isinstance(color, list):
+        color = "#" + np.clip(color[:3], 0, 255).round().astype(np.uint8).tobytes().hex()
+    return str(name), color if isinstance(color, str) else f"#{int(color) & 0xFFFFFF:06x}"
 
 
 def _domains(labels: np.ndarray, given_colors: dict[str, str]) -> Domains:

@@ -41,8 +41,10 @@ def combine(samples: Sequence[AnnData]) -> AnnData:
         obs = adata.obs.drop(columns=[name for name in adata.obs if _is_result(name)])
         if keys.SAMPLE in obs and sample.sample_key != keys.SAMPLE:
             obs = obs.rename(columns={keys.SAMPLE: f"{keys.SAMPLE}_original"})
+        if any(keys.EXCLUDED in each.obs for each in samples):
+            obs[keys.EXCLUDED] = sample.excluded
         obs[keys.SAMPLE] = renamed.astype(str)
-        obs[keys.BARCODE] = obs.get(keys.BARCODE, adata.obs_names).astype(str)
+        obs[keys.BARCODE] = sample.original_barcodes
         obs.index = pd.Index(obs[keys.SAMPLE] + ":" + obs[keys.BARCODE], name="").rename(None)
         rows = expression.viewable_rows()
         counts = sparse.csr_matrix((rows.data, place.astype(np.int32)[rows.indices], rows.indptr), (len(obs), len(var)))
@@ -55,8 +57,7 @@ def combine(samples: Sequence[AnnData]) -> AnnData:
     if n_partial:
         combined.varm[keys.LISTED] = listing
     for name in combined.obs.select_dtypes(["object", "string"]):
-        values = combined.obs[name]
-        combined.obs[name] = values.eq(True) if name == keys.EXCLUDED else values.map(str, "ignore").astype("category")
+        combined.obs[name] = combined.obs[name].map(str, "ignore").astype("category")
     combined.obs[keys.SAMPLE] = pd.Categorical(combined.obs[keys.SAMPLE], categories=list(libraries))
     combined.uns[keys.SPATIAL] = libraries
     set_source(

@@ -6,7 +6,8 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import chain, count
+from itertools import chain, count, islice
+from json import JSONDecodeError
 from pathlib import Path
 from socket import gethostname
 from tempfile import TemporaryDirectory
@@ -18,6 +19,20 @@ from napari_adept.errors import InputError
 from napari_adept.io.owners import is_owned, owner_tag
 
 PathLike = str | os.PathLike[str]
+DEEPEST, _MOST_FILES = 5, 20_000
+_ENDS_EARLY = r"truncated|unexpected end|premature|end.of.(stream|file)|EOF inside|failed to read \d+ bytes"
+_INDEXED_AT_THE_END = {".parquet": (b"PAR1", b"PAR1"), ".zip": (b"PK", b"PK\x05\x06"), ".png": (b"\x89PNG", b"IEND")}
+_NOT_READ = {
+    "rds|rdata|rda|robj|qs2?|h5seurat": (
+        "an R object, which only R can open: there, export the counts with DropletUtils::write10xCounts() and the "
+        "positions with write.csv(), or convert it to .h5ad"
+    ),
+    "loom": "a loom file: convert it to .h5ad, as with anndata.io.read_loom(file).write_h5ad('sample.h5ad')",
+    "xlsx|xlsm|xls|ods|numbers": "a workbook: in your spreadsheet program, export each sheet that you need as CSV",
+    "gef": "a GEF file: convert it to GEM with SAW's gef2gem",
+    "cloupe": "Loupe's own file: open the Space Ranger folder that it came from, or export labels from Loupe as CSV",
+    "tar|tgz|zip|7z|rar|bz2|xz|zst": "an archive: unpack it, and open the folder that this makes",
+}
 
 
 @contextmanager
@@ -33,16 +48,53 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise
     except PermissionError as error:
         raise InputError(f"{path.name} cannot be read: ask for permission to read it.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path.name} is not UTF-8 text: save it again as 'CSV UTF-8'.") from error
+    except UnicodeError as error:
+        raise InputError(f"{path.name} is not text that can be read: save it again as 'CSV UTF-8'.") from error
     except Exception as error:
-        cause = " ".join(str(error).split())[:120].rstrip(".") or type(error).__name__
-        raise InputError(f"{path.name} is cut short or is not {kind} ({cause}): copy or download it again.") from error
+        cause = " ".join(str(error).replace(str(path), "").split())
+        if re.search(_ENDS_EARLY, cause, re.IGNORECASE) or _is_cut_short(path, error):
+            raise InputError(f"{path.name} is cut short: copy or download it again.") from error
+        cause = cause.partition(" <_io.")[0][:120].rstrip(".") or type(error).__name__
+        raise InputError(f"{path.name} cannot be read as {kind} ({cause}): check that it is the right file.") from error
+
+
+def _is_cut_short(path: Path, error: Exception) -> bool:
+    if isinstance(error, JSONDecodeError):
+        return error.doc.lstrip()[:1] in ("{", "[") and not set(error.doc[error.pos :]) & set("}]")
+    if isinstance(error, EOFError):
+        return True
+    if path.suffix.lower() in _INDEXED_AT_THE_END and path.is_file():
+        start, end = _INDEXED_AT_THE_END[path.suffix.lower()]
+        with path.open("rb") as stream:
+            has_start = stream.read(len(start)) == start
+            stream.seek(max(0, path.stat().st_size - 100))
+            return has_start and end not in stream.read()
+    return False
+
+
+def advice_on(path: Path) -> str | None:
+    """For a kind of file that people have and that is not read: how to get one that is."""
+    found = (advice for endings, advice in _NOT_READ.items() if re.search(rf"\.({endings})$", plain_name(path)))
+    return next((f"{path.name} is {advice}." for advice in found), None)
 
 
 def plain_name(path: Path) -> str:
     """In lower case, without .gz."""
     return path.name.lower().removesuffix(".gz")
+
+
+def walk(top: Path, depth: int = DEEPEST) -> Iterator[Path]:
+    """The visible files, of which a Zarr store is one, up to a limit."""
+
+    def everything() -> Iterator[Path]:
+        for folder, subfolders, files in os.walk(top):
+            stores = [name for name in subfolders if name.lower().endswith(".zarr")]
+            too_deep = len(Path(folder).relative_to(top).parts) >= depth
+            subfolders[:] = [] if too_deep else sorted(n for n in subfolders if n not in stores and n[0] != ".")
+            found = (Path(folder, name) for name in sorted(files + stores) if name[0] != ".")
+            yield from filter(Path.exists, found)  # Visium HD's links break when a folder is copied
+
+    return islice(everything(), _MOST_FILES)
 
 
 def open_binary(path: Path) -> IO[bytes]:

@@ -6,16 +6,14 @@ import numpy as np
 import pandas as pd
 from anndata.utils import make_index_unique
 
-_ID_COLUMNS = r"(gene|ensembl|ensembl_gene|feature)[ _.]?ids?|ensembl"
-_NAME_COLUMNS = r"(gene[ _.]?)?symbols?|(gene|feature)[ _.]?names?"
-_ENSEMBL = r"ENS[A-Z]*G\d+(\.\d+)?"
+from napari_adept.data.gene_names import names_and_ids
 
 
 def match_genes(tables: Sequence[pd.DataFrame]) -> tuple[pd.DataFrame, list[np.ndarray]]:
     """From each sample's `var`: all genes with their `gene_ids`, and the place of each sample's genes among them."""
     known, places = pd.DataFrame({"name": [], "id": []}, dtype=object), []
     for table in tables:
-        genes, place = _names_and_ids(table), np.full(len(table), -1)
+        genes, place = names_and_ids(table), np.full(len(table), -1)
         for key in (_ids, _names, _loose_names):
             free, open_rows = np.setdiff1d(np.arange(len(known)), place), np.flatnonzero(place < 0)
             theirs, ours = (_where_unique(key(t.iloc[rows]), rows) for t, rows in ((known, free), (genes, open_rows)))
@@ -27,21 +25,6 @@ def match_genes(tables: Sequence[pd.DataFrame]) -> tuple[pd.DataFrame, list[np.n
     names = make_index_unique(pd.Index(known["name"].fillna(known["id"]).to_numpy(object)))
     ids = {"gene_ids": known["id"].fillna("").to_numpy(object)} if known["id"].notna().any() else {}
     return pd.DataFrame(ids, index=names), places
-
-
-def _names_and_ids(var: pd.DataFrame) -> pd.DataFrame:
-    """Either may be missing."""
-
-    def column(pattern: str) -> pd.Series:
-        found = var.loc[:, var.columns.astype(str).str.fullmatch(pattern, case=False)]
-        values = pd.Series(found.iloc[:, 0].to_numpy(object) if found.shape[1] else [None] * len(var), dtype=object)
-        return values.map(str, "ignore").mask(values.eq(""))
-
-    index = pd.Series(var.index.to_numpy(object), dtype=object)
-    is_id, ids = index.str.fullmatch(_ENSEMBL), column(_ID_COLUMNS).astype("string")
-    ids = ids.where(~ids.str.isdecimal().fillna(False))  # row numbers would pair unrelated genes
-    ids = ids.fillna(index.where(is_id)).str.replace(r"^(ENS\w+)\.\d+$", r"\1", regex=True)
-    return pd.DataFrame({"name": index.mask(is_id, column(_NAME_COLUMNS)), "id": ids}).astype(object)
 
 
 def _ids(genes: pd.DataFrame) -> pd.Series:

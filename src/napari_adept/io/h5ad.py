@@ -11,6 +11,7 @@ from anndata import AnnData
 
 from napari_adept.data import keys
 from napari_adept.data.fields import snapshot
+from napari_adept.data.ids import are_row_numbers
 from napari_adept.data.limits import check_memory, check_spots
 from napari_adept.data.source import set_source, source
 from napari_adept.data.upgrade import upgrade
@@ -29,10 +30,20 @@ def read_h5ad(path: Path) -> AnnData:
     for table in adata.obsm.values():
         if isinstance(table, pd.DataFrame):  # or AnnData compares all its barcodes at every use of `obsm`
             table.index = adata.obs_names
+    if adata.raw is not None:
+        _restore_index(adata.raw.var)
     upgrade(adata)
     if "format_version" in source(adata):
         set_source(adata, file=file_stamp(path))
     return adata
+
+
+def _restore_index(table: pd.DataFrame) -> None:
+    """SeuratDisk leaves the names in a column called _index, under which AnnData cannot save one."""
+    if "_index" in table and are_row_numbers(table.index):
+        table.index = pd.Index(table.pop("_index").astype(str).to_numpy())
+    elif "_index" in table:
+        table.rename(columns={"_index": "original_index"}, inplace=True)
 
 
 def _check_size(file: h5py.File) -> None:
@@ -73,6 +84,7 @@ def _elements(adata: AnnData) -> dict[str, Any]:
     facts = {name: value for name, value in source(adata).items() if name != "file"}
     adata.uns[keys.SOURCE] = {**facts, "format_version": keys.FORMAT_VERSION}
     for table in (adata.obs, adata.var, *([] if adata.raw is None else [adata.raw.var])):
+        _restore_index(table)
         _unify_types(table)
         adata.strings_to_categoricals(table)
     elements = {name: value for name in ("X", "raw", "obs", "var") if (value := getattr(adata, name)) is not None}

@@ -1,6 +1,7 @@
 """Large images as lazy pyramids. One that has no pyramid of its own gets one in the user's cache."""
 
 import errno
+import re
 import shutil
 from contextlib import suppress
 from hashlib import sha256
@@ -11,8 +12,9 @@ import numpy as np
 from PIL import Image
 
 from napari_adept.data.limits import check_memory
+from napari_adept.data.pixels import in_eight_bits, one_picture
 from napari_adept.errors import InputError
-from napari_adept.io.files import file_stamp, reading, scratch_in
+from napari_adept.io.files import file_stamp, open_binary, reading, scratch_in
 from napari_adept.io.owners import cache_folder, is_owned, owner_tag
 from napari_adept.progress import Progress, Steps
 
@@ -28,7 +30,7 @@ def open_pyramid(path: Path) -> Steps[list[Any]]:
         stamp = sha256(f"{path.resolve()} {file_stamp(path)}".encode())
         cached = cache_folder("scans") / stamp.hexdigest()[:20]
         is_lazy = path.is_dir() or path.suffix.lower() in (".tif", ".tiff", ".btf", ".svs")
-        levels = _lazy_levels(path) if is_lazy else []
+        levels = lazy_levels(path) if is_lazy else []
         if not cached.exists():
             smallest = levels[-1] if levels else _decoded(path)
             if max(smallest.shape) <= _SMALL_SIDE:
@@ -49,7 +51,7 @@ def _check_side(path: Path, shape: tuple[int, ...]) -> None:
         raise InputError(f"{path.name} is over the limit of {MAX_SIDE:,} pixels a side: export a smaller copy.")
 
 
-def _lazy_levels(path: Path) -> list[Any]:
+def lazy_levels(path: Path) -> list[Any]:
     import dask.array
     import tifffile
     import zarr
@@ -57,31 +59,59 @@ def _lazy_levels(path: Path) -> list[Any]:
     from napari_adept.io.tiff_store import WholeTiles
 
     if path.is_dir():
-        arrays = sorted((array for _, array in zarr.open_group(path, mode="r").arrays()), key=lambda a: -a.size)
-        return [_as_image(dask.array.from_zarr(array), "CYX") for array in arrays]
+        group = zarr.open_group(path, mode="r")
+        arrays = sorted((array for _, array in group.arrays()), key=lambda array: -array.size)
+        is_colour = re.findall(r"'label': '(\w+)'", str(dict(group.attrs)).lower())[:3] == ["r", "g", "b"]
+        axes = "CS"[is_colour] + "ZYX"[1 - arrays[0].ndim :]
+        return in_eight_bits([one_picture(dask.array.from_zarr(array), axes) for array in arrays])
     # Xenium spreads its channels over files that name each other; without OME each file stands alone.
     with tifffile.TiffFile(path, is_ome=False) as file:
-        series = file.series[0]
+        series, page = file.series[0], file.pages.first
         axes, n_levels, is_contiguous = series.axes, len(series.levels), series.dataoffset is not None
         _check_side(path, series.shape)
+        palette = page.colormap if page.photometric == tifffile.PHOTOMETRIC.PALETTE else None
+        n_unnamed = len(axes) - len(axes.lstrip("IQ"))
+        stack = _stack_in(page.description, int(np.prod(series.shape[:n_unnamed]))) if n_unnamed else {}
     if is_contiguous and n_levels == 1:
-        return [_as_image(tifffile.memmap(path, mode="r"), axes)]
-    stores = (tifffile.imread(path, aszarr=True, is_ome=False, level=level) for level in range(n_levels))
-    return [_as_image(dask.array.from_zarr(zarr.open_array(WholeTiles(store), mode="r")), axes) for store in stores]
+        arrays = [tifffile.memmap(path, mode="r", is_ome=False)]
+    else:
+        stores = (tifffile.imread(path, aszarr=True, is_ome=False, level=level) for level in range(n_levels))
+        arrays = [dask.array.from_zarr(zarr.open_array(WholeTiles(store), mode="r")) for store in stores]
+    if stack:
+        arrays = [each.reshape(*stack.values(), *each.shape[n_unnamed:]) for each in arrays]
+        axes = "".join(stack) + axes[n_unnamed:]
+    levels = [one_picture(array, axes) for array in arrays]
+    if palette is None and (levels[0].ndim == 2 or levels[0].dtype == np.uint8):
+        return levels
+    levels = [
+        dask.array.from_array(level, 2048, name=False) if isinstance(level, np.ndarray) else level for level in levels
+    ]
+    if palette is not None:
+        colours = (palette.T >> 8 * (palette.max() > 255)).astype(np.uint8)
+        levels = [
+            each.map_blocks(colours.__getitem__, dtype=np.uint8, chunks=(*each.chunks, 3), new_axis=2)
+            for each in levels
+        ]
+    return in_eight_bits(levels)
 
 
-def _as_image(array: Any, axes: str) -> Any:
-    """Three or four 8-bit planes are colour. Of other stacks, take the middle focus or the first channel."""
-    others = [axis for axis, letter in enumerate(axes) if letter not in "YX"]
-    array = array.transpose(axes.index("Y"), axes.index("X"), *others)
-    while array.ndim > 3:
-        array = array[:, :, 0]
-    if array.ndim == 3:
-        letter, planes = axes[others[-1]], array.shape[2]
-        if planes in (3, 4) and array.dtype == np.uint8 and letter != "Z":
-            return array[..., :3]
-        return array[..., planes // 2 if letter == "Z" else 0]
-    return array
+def _stack_in(description: str, n_planes: int) -> dict[str, int]:
+    """The axes that an OME-TIFF's planes run through, slowest first, where this file holds them all."""
+    order = re.search(r'DimensionOrder="XY(\w{3})"', description)
+    sizes = {axis: int(size) for axis, size in reversed(re.findall(r' Size([ZCT])="(\d+)"', description))}
+    if order and len(sizes) == 3 and np.prod(list(sizes.values())) == n_planes:
+        return {axis: sizes[axis] for axis in reversed(order[1])}
+    return {"Z": n_planes} if sizes.get("Z") == n_planes else {}
+
+
+def read_picture(path: Path) -> np.ndarray:
+    """A small image, whole."""
+    with reading(path, "an image"), open_binary(path) as stream:
+        return _pixels(Image.open(stream))
+
+
+def _pixels(image: Image.Image) -> np.ndarray:
+    return np.asarray(image if image.mode in ("L", "I", "I;16", "F", "RGB") else image.convert("RGB"))
 
 
 class _Strips:
@@ -94,8 +124,7 @@ class _Strips:
 
     def __getitem__(self, rows: slice) -> np.ndarray:
         top, bottom, _ = rows.indices(self._image.height)
-        strip = self._image.crop((0, top, self._image.width, bottom))
-        return np.asarray(strip if strip.mode in ("L", "I;16", "RGB") else strip.convert("RGB"))
+        return _pixels(self._image.crop((0, top, self._image.width, bottom)))
 
 
 def _decoded(path: Path) -> _Strips:

@@ -1,9 +1,8 @@
 """The one entry point that recognises whatever is opened."""
 
-import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, replace
 from os import PathLike as OsPathLike
 from pathlib import Path
 
@@ -12,39 +11,22 @@ from anndata import AnnData
 from napari_adept.data import keys
 from napari_adept.data.expression import Expression
 from napari_adept.data.sample import Sample, settle
-from napari_adept.data.source import add_note, set_source, source
+from napari_adept.data.source import set_source, source
 from napari_adept.data.space import find_coordinates
-from napari_adept.errors import ChoiceNeeded, InputError, InputWarning
-from napari_adept.io import visium, xenium
+from napari_adept.errors import ChoiceNeeded, InputError, InputWarning, PartMissing
 from napari_adept.io.combine import combine
-from napari_adept.io.cosmx import read_cosmx
 from napari_adept.io.files import PathLike, reading
-from napari_adept.io.h5ad import read_h5ad
-from napari_adept.io.merscope import read_merscope
-from napari_adept.io.plain import holds_numbers, is_table, read_plain
+from napari_adept.io.foreign import note_what_is_left_out
+from napari_adept.io.pairing import PartInDoubt, SampleFiles
+from napari_adept.io.platforms import ReadOptions, read_sample
 from napari_adept.io.sample_sheet import find_sample_sheet, read_sample_sheet
 from napari_adept.io.scans import prepare_scans
-from napari_adept.io.stereoseq import read_stereoseq
-from napari_adept.io.survey import SampleFiles, survey
-from napari_adept.io.tenx import read_matrix
-from napari_adept.io.zarr_store import read_spatialdata
+from napari_adept.io.survey import ANNDATA, SPATIALDATA, TABLE, survey, why_no_sample
+from napari_adept.io.table_kinds import Kind, kind_of
+from napari_adept.io.visium import choose_bins
 from napari_adept.progress import Progress, Steps, drain, part
 
 ALL_SAMPLES = "all"
-_VENDOR_TABLES = (
-    r"tissue_positions|cells\.csv|cell_metadata|cell_by_gene|_file\.csv|(features|genes)\.tsv|metrics_summary"
-    r"|spatial_enrichment|fluorescence|transcripts|boundaries|alignment"
-)
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    sample: str | None = None
-    bin_size: int | str | None = None
-    counts: str | None = None
-    sample_key: str | None = None
-    coordinates: PathLike | None = None
-    rows: str | None = None
 
 
 def read(path: PathLike | Sequence[PathLike], **options: str | int | PathLike | None) -> AnnData:
@@ -57,8 +39,9 @@ def read(path: PathLike | Sequence[PathLike], **options: str | int | PathLike | 
         path: A folder, a file, or a list of them. One table in a list of samples may be their sample sheet.
         **options: `sample`, in a folder or store that holds several ("all" opens a folder's together);
             `bin_size` in micrometres, or "cells", for Visium HD and Stereo-seq; `counts`, which is "X", "raw"
-            or a layer; `sample_key`, the `obs` column that tells sections apart; and for plain tables
-            `coordinates`, a path, and `rows`, which is "genes" or "cells".
+            or a layer; `sample_key`, the `obs` column that tells sections apart; the paths `coordinates`,
+            `image` and `scale_factors`, for parts that are not found by themselves; `rows_of`, where the positions
+            are those of several samples; and for a table of counts `rows`, which is "genes" or "cells".
     """
     paths = [path] if isinstance(path, str | OsPathLike) else list(path)
     adata = drain(read_steps(paths, ReadOptions(**options)))  # type: ignore[arg-type]
@@ -72,88 +55,66 @@ def reading_notes(adata: AnnData) -> list[str]:
     return [] if "format_version" in source(adata) else [str(note) for note in source(adata).get("notes", [])]
 
 
-def read_steps(paths: Sequence[PathLike], options: ReadOptions, ask_bin_size: bool = False) -> Steps[AnnData]:
+def read_steps(paths: Sequence[PathLike], options: ReadOptions, can_ask: bool = False) -> Steps[AnnData]:
+    """With `can_ask`, someone is there to choose where a script gets a default."""
     if not paths:
         raise InputError("Nothing was given to open: name a file or a folder.")
-    sheet = find_sample_sheet([Path(given).expanduser() for given in paths])
-    paths = [given for given in paths if Path(given).expanduser() != sheet]
-    opened: list[AnnData] = []
-    for index, given in enumerate(paths):
-        path = Path(given).expanduser().absolute()
-        yield Progress(f"Reading {path.name}", index, len(paths))
+    given = [Path(path).expanduser().absolute() for path in paths]
+    sheet = find_sample_sheet(given)
+    samples: dict[Path, tuple[Path, SampleFiles]] = {}
+    for path in (path for path in given if path != sheet):
+        yield Progress(f"Looking at {path.name}")
         with reading(path, "a sample"):
-            for sample in _choose(path, options, ask_bin_size):
-                steps = _read_one(sample, path, options)
-                adata = yield from part(steps, index / len(paths), (index + 1) / len(paths))
-                origin = sample.matrix if sample and sample.kind == "AnnData" else path
-                yield from _finish(adata, origin, sample.name if sample else path.stem, options)
-                opened.append(adata)
+            for sample in _choose(path, options, can_ask, is_alone=len(given) == 1):
+                samples.setdefault(sample.matrix.path, (path, sample))  # several parts of one sample may be given
+    opened: list[AnnData] = []
+    for index, (path, sample) in enumerate(samples.values()):
+        yield Progress(f"Reading {sample.name}", index, len(samples))
+        steps = _read_one(path, sample, options, can_ask, is_alone=len(samples) == 1)
+        opened.append((yield from part(steps, index / len(samples), (index + 1) / len(samples))))
     adata = opened[0] if len(opened) == 1 else combine(opened)
     if sheet:
         read_sample_sheet(Sample.read(adata), sheet).store(adata)
     return adata
 
 
-def _choose(path: Path, options: ReadOptions, ask_bin_size: bool) -> Sequence[SampleFiles | None]:
-    """None stands for plain tables."""
-    is_plain = is_table(path) and not re.search(_VENDOR_TABLES, path.name.lower()) and holds_numbers(path)
-    samples = [] if options.coordinates or is_plain else survey(path)
-    if not samples:
-        folder = path if path.is_dir() else path.parent
-        if any(SampleFiles("10x", home, "").find(*visium.SIGNS, *xenium.SIGNS) for home in folder.glob("outs")) or (
-            not options.coordinates
-            and not is_plain
-            and SampleFiles("10x", folder, "").find(*visium.SIGNS[2:], *xenium.SIGNS)
-        ):
-            raise InputError(
-                f"{folder.name} has no count matrix: add filtered_feature_bc_matrix.h5, "
-                "or cell_feature_matrix.h5 for Xenium."
-            )
-        if is_table(path) or (path.is_dir() and any(is_table(f) and holds_numbers(f) for f in path.iterdir())):
-            return [None]
-        raise InputError(
-            f"{path.name} is not a sample that napari-adept knows: open a Space Ranger, Xenium, MERSCOPE or "
-            "CosMx folder, an .h5ad, .h5, .gem or .zarr, or a table of counts."
-        )
-    runs: dict[tuple[Path, str], list[SampleFiles]] = {}
+def _choose(path: Path, options: ReadOptions, can_ask: bool, is_alone: bool) -> list[SampleFiles]:
+    if not (samples := survey(path)):
+        raise why_no_sample(path)
+    runs: dict[tuple[object, ...], list[SampleFiles]] = {}
     for sample in samples:
-        runs.setdefault((sample.root, "" if visium.bin_of(sample) else sample.prefix), []).append(sample)
+        runs.setdefault((sample.root, sample.name) if sample.matrix.bin else (sample.matrix,), []).append(sample)
     by_name: dict[str, list[SampleFiles]] = {}
-    for (root, _), variants in runs.items():
-        name = variants[0].name
-        by_name[f"{root.parent.name}/{root.name}/{name}" if name in by_name else name] = variants
-    if len(by_name) > 1 and options.sample != ALL_SAMPLES:
-        if options.sample not in by_name:
-            raise ChoiceNeeded(f"{path.name} holds several samples.", "sample", [*by_name, ALL_SAMPLES])
-        by_name = {options.sample: by_name[options.sample]}
+    for first, *others in runs.values():
+        name = first.matrix.path.name if first.kind == TABLE else first.name
+        by_name[f"{first.root.parent.name}/{first.root.name}/{name}" if name in by_name else name] = [first, *others]
+    names_another = options.sample and is_alone and path.is_dir() and samples[0].kind != SPATIALDATA
+    if (len(by_name) > 1 or names_another) and options.sample != ALL_SAMPLES:
+        chosen = [name for name, (first, *_) in by_name.items() if options.sample in (name, first.name)]
+        if not chosen or (len(chosen) > 1 and options.sample not in chosen):
+            lead = f"has no sample {options.sample}" if options.sample else "holds several samples"
+            raise ChoiceNeeded(f"{path.name} {lead}.", "sample", [*by_name, ALL_SAMPLES])
+        by_name = {name: by_name[name] for name in ([options.sample] if options.sample in chosen else chosen)}
     return [
-        visium.choose_bins(variants, options.bin_size, ask_bin_size) if visium.bin_of(variants[0]) else variants[0]
+        choose_bins(variants, options.bin_size, can_ask) if variants[0].matrix.bin else variants[0]
         for variants in by_name.values()
     ]
 
 
-def _read_one(sample: SampleFiles | None, path: Path, options: ReadOptions) -> Steps[AnnData]:
-    if sample is None:
-        coordinates = None if options.coordinates is None else Path(options.coordinates)
-        return (yield from read_plain(path, options.sample, coordinates, options.rows))
-    match sample.kind:
-        case "AnnData":
-            return read_h5ad(sample.matrix)
-        case "SpatialData":
-            return (yield from read_spatialdata(sample.matrix, options.sample if path == sample.matrix else None))
-        case "MERSCOPE":
-            return (yield from read_merscope(sample))
-        case "CosMx":
-            return (yield from read_cosmx(sample))
-        case "Stereo-seq":
-            return (yield from read_stereoseq(sample, options.bin_size))
-    if "cell_feature_matrix" in str(sample.matrix.relative_to(sample.home)).lower() or sample.find(*xenium.SIGNS):
-        return (yield from xenium.read_xenium(sample))
-    if visium.bin_of(sample) or sample.find(*visium.SIGNS) or (sample.home / "spatial").is_dir():
-        return visium.read_visium(sample)
-    adata = read_matrix(sample.matrix)
-    set_source(adata, platform="10x matrix")
-    add_note(adata, "No spatial/tissue_positions.csv was found, so this is taken as single-cell data.")
+def _read_one(path: Path, sample: SampleFiles, options: ReadOptions, can_ask: bool, is_alone: bool) -> Steps[AnnData]:
+    own = replace(options, sample=None) if sample.kind == SPATIALDATA and path != sample.matrix.path else options
+    if not options.coordinates and path != sample.matrix.path and kind_of(path) in (Kind.POSITIONS, Kind.EITHER):
+        own = replace(own, coordinates=path)
+    try:
+        with reading(sample.matrix.path, "a sample"), sample.unpacked:
+            adata = yield from read_sample(sample, own, can_ask and is_alone)
+            yield from _finish(adata, sample.matrix.path if sample.kind == ANNDATA else path, sample.name, options)
+    except (PartInDoubt, PartMissing) as error:
+        if is_alone:
+            raise
+        # An answer would be taken for all the samples.
+        cause = error.question if isinstance(error, PartInDoubt) else f"{error.sentence}."
+        raise InputError(f"{cause} Give each sample's files the same prefix, or open {sample.name} alone.") from error
     return adata
 
 
@@ -164,6 +125,7 @@ def _finish(adata: AnnData, path: Path, name: str, options: ReadOptions) -> Step
         adata.obsm[keys.SPATIAL] = xy
     is_new = "format_version" not in source(adata)
     if is_new:
+        note_what_is_left_out(adata)
         chosen = {option: str(value) for option, value in asdict(options).items() if value is not None}
         set_source(
             adata,

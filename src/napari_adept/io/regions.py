@@ -10,36 +10,43 @@ import shapely
 from matplotlib.colors import to_rgb
 
 from napari_adept.data.domains import Domains
-from napari_adept.data.images import SCAN, alignment_of, stored_image
+from napari_adept.data.images import FULL_FRAME, SCAN, alignment_of, image_scales, stored_image
 from napari_adept.data.sample import Sample
 from napari_adept.io.files import write_text
 from napari_adept.io.outlines import outlines
-from napari_adept.numerics.geometry import spacing
+from napari_adept.numerics.geometry import spacing, transformed
 
-FULL_RESOLUTION = "full resolution"
+FULL_RESOLUTION, MICROMETRES = "full resolution", "micrometres"
 FRAME_FIELD = "napari_adept_image"
 
 
 def frames(entry: Mapping[str, Any]) -> dict[str, np.ndarray]:
-    """For each image that regions can be drawn on, the matrix from its pixels to the spots' coordinates."""
-    image, found = stored_image(entry), {FULL_RESOLUTION: np.eye(3)}
-    if image is None:
-        return found
-    correction = image.aligned(alignment_of(entry)).to_coordinates @ np.linalg.inv(image.to_coordinates)
-    if SCAN in entry["images"]:
-        found[FULL_RESOLUTION], correction = correction @ entry["metadata"]["scan_to_coordinates"], np.eye(3)
-    for name in ("hires", "lowres"):
-        if (factor := entry["scalefactors"].get(f"tissue_{name}_scalef")) and name in entry["images"]:
-            found[name] = correction @ np.diag([1 / factor, 1 / factor, 1])
-    return found
+    """For each image that regions can be drawn on, the matrix from its pixels to the spots' coordinates.
+
+    The first is the one to export in.
+    """
+    image, metadata, correction = stored_image(entry), entry.get("metadata", {}), np.eye(3)
+    if image is not None:
+        correction = image.aligned(alignment_of(entry)).to_coordinates @ np.linalg.inv(image.to_coordinates)
+    scan, scales = metadata.get("scan_to_coordinates"), image_scales(entry)
+    full, found = metadata.get(FULL_FRAME, scan), {}
+    is_in_microns = entry.get("scalefactors", {}).get("microns_per_pixel") == 1
+    if full is not None or image is not None or not is_in_microns:
+        found[FULL_RESOLUTION] = np.eye(3) if full is None else correction @ full
+    for name in (name for name in scales if name != SCAN):
+        found[name] = (correction if scan is None else np.eye(3)) @ np.diag([1 / scales[name], 1 / scales[name], 1])
+    if scan is not None and not np.allclose(scan, full):  # a store's image is a reduced copy of the original
+        found["hires"] = correction @ scan
+    return found | ({MICROMETRES: np.eye(3)} if is_in_microns else {})
 
 
 def write_regions(sample: Sample, domains: Domains, section: str, path: Path) -> None:
     members = sample.sections == section
     xy, codes = sample.coordinates[members], domains.codes[members]
-    to_pixels = np.linalg.inv(frames(sample.libraries[section])[FULL_RESOLUTION])
+    frame, to_coordinates = next(iter(frames(sample.libraries[section]).items()))
+    to_pixels = np.linalg.inv(to_coordinates)
     placed = np.isfinite(xy).all(axis=1)
-    pixels = xy[placed] @ to_pixels[:2, :2].T + to_pixels[:2, 2]
+    pixels = transformed(xy[placed], to_pixels)
     features = [
         {
             "type": "Feature",
@@ -54,4 +61,4 @@ def write_regions(sample: Sample, domains: Domains, section: str, path: Path) ->
         }
         for code, outline in outlines(pixels, codes[placed], spacing(pixels)).items()
     ]
-    write_text(path, json.dumps({"type": "FeatureCollection", FRAME_FIELD: FULL_RESOLUTION, "features": features}))
+    write_text(path, json.dumps({"type": "FeatureCollection", FRAME_FIELD: frame, "features": features}))

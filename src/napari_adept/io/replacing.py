@@ -18,12 +18,13 @@ from napari_adept.data.images import Alignment, alignment_of
 from napari_adept.data.keys import Field, RunKeys
 from napari_adept.data.run import is_edited
 from napari_adept.data.source import own_sample_columns, run_record, source
+from napari_adept.data.space import libraries
 from napari_adept.errors import InputError, WouldBeLost
 from napari_adept.io.files import PathLike, file_stamp, reading
 
 _READ, _LISTED = ("obs", "var", "obsm", "uns"), ("varm", "obsp", "varp", "layers")
 _DERIVED = (keys.SOURCE, keys.UMAP, RunKeys().umap)
-_WHICH_SAMPLE = ("sample", "bin_size")
+_WHICH_SAMPLE = ("sample", "bin_size", "coordinates", "rows_of")
 
 
 def is_saved_result(path: Path) -> bool:
@@ -133,8 +134,8 @@ def _lost_by_hand(old: AnnData, new: AnnData, runs: list[str]) -> Iterator[str]:
             yield f"the samples' column {column!r}"
     if (excluded := excluded_spots(old)).any() and (rows is None or not excluded_spots(new)[rows][excluded].all()):
         yield "spots excluded by hand"
-    for section, entry in old.uns.get(keys.SPATIAL, {}).items():
-        theirs = new.uns.get(keys.SPATIAL, {}).get(section, {})
+    for section, entry in libraries(old).items():
+        theirs = libraries(new).get(section, {})
         if isinstance(entry, Mapping) and _placement(entry) not in (_placement({}), _placement(theirs)):
             yield "an image that was attached or aligned by hand"
 

@@ -11,7 +11,7 @@ from anndata import AnnData
 from napari_adept.data.sample import Sample
 from napari_adept.data.sample_columns import can_write, sample_table, write_sample_column
 from napari_adept.errors import InputError
-from napari_adept.io.plain import is_table
+from napari_adept.io.table_kinds import is_table
 from napari_adept.io.tables import read_rows, with_header, without_formula_guard
 
 _LARGEST_BYTES = 200_000

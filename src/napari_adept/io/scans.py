@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from napari_adept.data.images import SCAN, Alignment, Image, library, stored_image, update_library
+from napari_adept.data.images import FULL_FRAME, SCAN, Alignment, Image, library, stored_image, update_library
 from napari_adept.data.sample import Sample
 from napari_adept.data.source import add_note
 from napari_adept.errors import ChoiceNeeded, InputError
 from napari_adept.io.files import PathLike, file_stamp
-from napari_adept.io.pyramids import open_pyramid
-from napari_adept.progress import Steps, drain
+from napari_adept.io.pyramids import lazy_levels, open_pyramid
+from napari_adept.progress import Progress, Steps, drain
 
-_OVERVIEW_SIDE = 1500
+_OVERVIEW_SIDE, _MOSAIC_SIDE = 1500, 3000
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class Scan:
             metadata={
                 "scan_path": str(self.path.resolve()),
                 "scan_to_coordinates": self.to_coordinates,
+                FULL_FRAME: self.to_coordinates,
                 "overview_to_coordinates": placed,
                 "alignment": asdict(Alignment()),
             },
@@ -56,6 +57,33 @@ def load_scan(path: Path, to_coordinates: np.ndarray | None = None, like: Image 
             fitted = like.to_coordinates @ np.diag([ratios.mean(), ratios.mean(), 1])
             to_coordinates = to_coordinates if np.allclose(fitted, to_coordinates, atol=0.005) else fitted
     return Scan(path, to_coordinates, Image(levels, to_coordinates).overview(_OVERVIEW_SIDE))
+
+
+def store_mosaic(adata: AnnData, section: str, tiles: Mapping[Path, np.ndarray]) -> Steps[None]:
+    """One small image from those of many fields of view, each with its matrix to the spots' coordinates."""
+    from skimage.transform import warp
+
+    pieces = []
+    for done, (path, to_coordinates) in enumerate(tiles.items()):
+        yield Progress("Putting the fields of view together", done, len(tiles))
+        pieces.append(Image(lazy_levels(path), to_coordinates).overview(int(_MOSAIC_SIDE / np.sqrt(len(tiles)))))
+    boxes = [np.array([piece.corners.min(axis=0), piece.corners.max(axis=0)]) for piece in pieces]
+    low, high = np.min(boxes, axis=(0, 1)), np.max(boxes, axis=(0, 1))
+    pixel, first = (
+        max((high - low).max() / _MOSAIC_SIDE, abs(np.linalg.det(pieces[0].to_coordinates)) ** 0.5),
+        pieces[0].levels[0],
+    )
+    mosaic = np.zeros((*np.ceil((high - low)[::-1] / pixel + 1).astype(int), *first.shape[2:]), first.dtype)
+    placed = np.array([[pixel, 0, low[0]], [0, pixel, low[1]], [0, 0, 1]])
+    for piece, box in zip(pieces, boxes):
+        (left, top), (right, bottom) = np.round((box - low) / pixel).astype(int)
+        to_piece = np.linalg.inv(piece.to_coordinates) @ placed @ [[1, 0, left], [0, 1, top], [0, 0, 1]]
+        shape = bottom - top, right - left
+        mosaic[top:bottom, left:right] = warp(piece.levels[0], to_piece, output_shape=shape, order=0, mode="edge")
+    metadata = {"overview_to_coordinates": placed}
+    update_library(
+        adata, section, images={SCAN: mosaic}, scalefactors={"tissue_scan_scalef": 1 / pixel}, metadata=metadata
+    )
 
 
 class ScanCache:

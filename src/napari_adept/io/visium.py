@@ -1,149 +1,126 @@
-"""Space Ranger output: Visium spots, and Visium HD bins or segmented cells."""
+"""What Space Ranger adds to a matrix and its positions: images, scale factors, bin sizes and aggregated samples."""
 
 import json
 import re
-import shutil
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import shapely
 from anndata import AnnData
-from PIL import Image
 
 from napari_adept.data import keys
-from napari_adept.data.sample import CELLS, SPOTS
+from napari_adept.data.images import update_library
+from napari_adept.data.sample import CELLS
 from napari_adept.data.source import add_note, set_source
 from napari_adept.errors import ChoiceNeeded, InputError
-from napari_adept.io.assemble import place
-from napari_adept.io.files import open_binary, plain_name, reading
-from napari_adept.io.survey import SampleFiles
-from napari_adept.io.tables import column, numbers, read_rows, read_table, with_header
-from napari_adept.io.tenx import count_barcodes, read_matrix
+from napari_adept.io.files import PathLike, open_binary, reading
+from napari_adept.io.names import Part
+from napari_adept.io.pairing import NONE, SampleFiles
+from napari_adept.io.pyramids import read_picture
+from napari_adept.io.scans import load_scan
+from napari_adept.io.tables import read_table, require_column
+from napari_adept.io.tenx import count_barcodes
+from napari_adept.numerics.geometry import spacing
+from napari_adept.progress import Steps
 
-POSITIONS = (r"tissue_positions\.parquet", r"tissue_positions(_list)?\.(csv|tsv|txt)")
-_ARCHIVE = r"spatial\.(tar|tgz|zip)"
-SIGNS = (*POSITIONS, r"scalefactors_json\.json", r"tissue_(hi|low)res_image\.png", _ARCHIVE)
+SCALE_FACTORS = r"scale.?factors?.*\.json$"
+IMAGES = {resolution: rf"{resolution}.*\.(png|jpe?g|tiff?)$" for resolution in ("hires", "lowres")}
 _DEFAULT_BIN_UM = 16
-_COLUMNS = ["barcode", "in_tissue", "array_row", "array_col", "pxl_row_in_fullres", "pxl_col_in_fullres"]
-
-
-def bin_of(sample: SampleFiles) -> str | None:
-    """The bin size in micrometres, "cells", or None for ordinary Visium."""
-    where = f"{sample.home.name}/{sample.matrix.name}".lower()
-    if match := re.search(r"square_0*(\d+)um", where):
-        return match[1]
-    return CELLS if "segmented_outputs" in where or "feature_cell_matrix" in str(sample.matrix) else None
+_PITCH_IN_DIAMETERS = 100 / 65
 
 
 def choose_bins(variants: list[SampleFiles], bin_size: int | str | None, ask: bool) -> SampleFiles:
-    by_size = {bin_of(sample) or "": sample for sample in variants}
+    by_size = {sample.matrix.bin or "": sample for sample in variants}
     sizes = sorted(by_size, key=lambda size: abs(int(size) - _DEFAULT_BIN_UM) if size.isdigit() else np.inf)
     if bin_size is None and (len(sizes) == 1 or not ask):
         return by_size[sizes[0]]
     if (chosen := str(bin_size).split()[0]) in by_size:
         return by_size[chosen]
-    offers = [
-        f"{size}{'' if size == CELLS else ' µm bins'} ({count_barcodes(by_size[size].matrix):,})" for size in sizes
-    ]
+    counts = {size: count_barcodes(by_size[size].matrix) for size in sizes}
+    offers = [f"{size}{'' if size == CELLS else ' µm bins'}{f' ({n:,})' if n else ''}" for size, n in counts.items()]
     raise ChoiceNeeded("Which bin size should be opened?", "bin_size", offers)
 
 
-def read_visium(sample: SampleFiles) -> AnnData:
-    if aggregation := sample.find(r"aggregation\.csv"):
-        return _read_aggregated(sample, aggregation)
-    size = bin_of(sample)
-    # HD links its images into each bin folder, and the links break when the folder is copied.
-    shared = [folder / "spatial" for folder in sample.home.parents[: 1 if size == CELLS else 2]] if size else []
-    with TemporaryDirectory() as unpacked:
-        if not sample.find(*POSITIONS) and (archive := sample.find(_ARCHIVE)):
-            with reading(archive, "an archive"):
-                options = {} if archive.suffix.lower() == ".zip" else {"filter": "data"}
-                shutil.unpack_archive(archive, unpacked, **options)  # type: ignore[arg-type]
-            shared += [Path(unpacked), *Path(unpacked).rglob("*")]
-        with_images = replace(sample, extra_folders=shared)
-        adata = _read_cells(sample) if size == CELLS else _read_spots(sample if size else with_images)
-        own_factors = sample.find(r"scalefactors_json\.json") if size else None
-        adata.uns[keys.SPATIAL] = {sample.name.replace("/", "_"): _read_library(adata, with_images, own_factors)}
-    detail = "" if size is None else " HD, cells" if size == CELLS else f" HD, {size} µm bins"
-    set_source(
-        adata, platform=f"Visium{detail}", unit=CELLS if size == CELLS else SPOTS, options=size and {"bin_size": size}
-    )
-    return adata
+def add_images(
+    adata: AnnData, sample: SampleFiles, image: PathLike | None = None, scale_factors: PathLike | None = None
+) -> Steps[None]:
+    """`image` and `scale_factors` are the files that the user pointed at."""
+    if aggregation := sample.find(r"aggregation\.csv$"):
+        names = _split_aggregated(adata, aggregation.path)
+        folders = {name: Part(aggregation.place.parent / keys.SPATIAL / name / "positions") for name in names}
+        for name, folder in folders.items():
+            own = replace(sample, name=name, positions=folder, rivals=list(folders.values()))
+            yield from _add_library(adata, own, None, None)
+    else:
+        yield from _add_library(adata, sample, image, scale_factors)
 
 
-def _read_aggregated(sample: SampleFiles, path: Path) -> AnnData:
+def _split_aggregated(adata: AnnData, path: Path) -> list[str]:
     """`spaceranger aggr` ends each barcode with the number of its sample's row in aggregation.csv."""
-    adata, names = _read_spots(sample), column(read_table(path), path, "library_id", "sample_id")
+    table = read_table(path)
+    names = table.iloc[:, require_column(table, path, "library_id", "sample_id")].str.replace("/", "_")
     numbers = pd.to_numeric(adata.obs_names.str.replace(r".*-", "", regex=True), errors="coerce")
     if not numbers.isin(range(1, len(names) + 1)).all() or names.duplicated().any():
         raise InputError(f"{path.name} does not list each sample of the matrix once: use the one that came with it.")
-    adata.obs[keys.SAMPLE] = pd.Categorical.from_codes(numbers.astype(int) - 1, pd.Index(names.str.replace("/", "_")))
+    adata.obs[keys.SAMPLE] = pd.Categorical.from_codes(numbers.astype(int) - 1, pd.Index(names))
     adata.obs[keys.BARCODE] = adata.obs_names.str.replace(r"-\d+$", "-1", regex=True)
-    folders = {folder.name: folder for folder in (sample.home / "spatial").glob("*/")}
-    adata.uns[keys.SPATIAL] = {
-        name: _read_library(adata, SampleFiles(sample.kind, folders[name], "")) if name in folders else {}
-        for name in adata.obs[keys.SAMPLE].cat.categories
-    }
-    set_source(adata, platform="Visium", unit=SPOTS, sample_key=keys.SAMPLE)
+    set_source(adata, sample_key=keys.SAMPLE)
     add_note(adata, f"{path.name} tells {len(names)} sections apart.")
-    return adata
+    return list(names)
 
 
-def _read_spots(sample: SampleFiles) -> AnnData:
-    path = sample.require("spatial/tissue_positions.csv", *POSITIONS)
-    adata, table = read_matrix(sample.matrix), _read_positions(path)
-    xy = np.column_stack([numbers(column(table, path, name), path) for name in _COLUMNS[:3:-1]])
-    details = pd.DataFrame({name: numbers(table[name], path) for name in _COLUMNS[1:4] if name in table})
-    adata = place(adata, column(table, path, "barcode", ""), xy, path, details.fillna(0).astype(np.int64))
-    is_filtered = "filtered_" in str(sample.matrix.relative_to(sample.home)).lower()
-    if not is_filtered and "in_tissue" in adata.obs and (n_off := int((adata.obs["in_tissue"] == 0).sum())) > 0:
-        if n_off == adata.n_obs:
-            raise InputError(f"{path.name} marks no spot as on the tissue: check that it belongs to this sample.")
-        adata = adata[adata.obs["in_tissue"] != 0].copy()
-        add_note(adata, f"{n_off:,} spots off the tissue were left out.")
-    return adata
+def _add_library(
+    adata: AnnData, sample: SampleFiles, image: PathLike | None, scale_factors: PathLike | None
+) -> Steps[None]:
+    if image is None:
+        chosen = (sample.choose("image", "image", pattern, of_any_bin=True) for pattern in IMAGES.values())
+        pictures = list(filter(None, chosen))
+    else:
+        pictures = [] if image == NONE else [sample.given(str(image))]
+    if scale_factors is None:
+        file = sample.choose("scale factors", "scale_factors", SCALE_FACTORS)
+    else:
+        file = None if scale_factors == NONE else sample.given(str(scale_factors))
+    factors, images = _read_factors(file.path) if file else {}, {}
+    if sample.positions and keys.IN_TISSUE not in adata.obs:
+        _undo_scaling(adata, factors)
+    scan = None
+    for part in pictures:
+        resolution = next((name for name in IMAGES if name in part.name), None)
+        if resolution and f"tissue_{resolution}_scalef" in factors:
+            images[resolution] = read_picture(part.path)
+        elif resolution:
+            lack = (
+                f"{file.path.name} has no tissue_{resolution}_scalef" if file else "no scalefactors_json.json was found"
+            )
+            add_note(adata, f"{part.path.name} was left out: {lack} to place it.")
+        else:
+            scan = yield from load_scan(part.path)
+    if not pictures and image is None and (strays := next(sample.candidates(sample.named(*IMAGES.values())), None)):
+        add_note(adata, f"{strays.parts[0].path.name} was left out, as it is named like another sample.")
+    if factors or images:
+        update_library(adata, sample.name, images=images, scalefactors=factors)
+    if scan:
+        scan.store(adata, sample.name)
 
 
-def _read_positions(path: Path) -> pd.DataFrame:
-    if plain_name(path).endswith(".parquet"):
-        return read_table(path)
-    rows = read_rows(path)
-    if re.search("[a-z]", rows.iloc[0, -1], re.IGNORECASE):
-        return with_header(rows).rename(columns=lambda name: name.lower().replace(" ", "_"))
-    if rows.shape[1] != len(_COLUMNS):
-        raise InputError(f"{path.name} has {rows.shape[1]} columns where Space Ranger writes 6: use its original.")
-    return rows.set_axis(_COLUMNS, axis=1)
+def _read_factors(path: Path) -> dict[str, Any]:
+    """R writes each number as a list of one."""
+    with reading(path, "JSON"), open_binary(path) as stream:
+        content = json.load(stream)
+    found = content.items() if isinstance(content, dict) else ()
+    single = ((name, value[0] if isinstance(value, list) and len(value) == 1 else value) for name, value in found)
+    return {name: value for name, value in single if isinstance(value, int | float)}
 
 
-def _read_cells(sample: SampleFiles) -> AnnData:
-    path = sample.require("cell_segmentations.geojson", r"(?<!annotated_)cell_segmentations\.geojson")
-    with reading(path, "GeoJSON"), open_binary(path) as stream:
-        cells = json.load(stream)["features"]
-        ids = [f"cellid_{int(cell['properties']['cell_id']):09d}-1" for cell in cells]
-        outlines = shapely.from_geojson([json.dumps(cell["geometry"]) for cell in cells])
-        centres = shapely.centroid(outlines)
-    return place(
-        read_matrix(sample.matrix),
-        ids,
-        np.column_stack([shapely.get_x(centres), shapely.get_y(centres)]),
-        path,
-    )
-
-
-def _read_library(adata: AnnData, sample: SampleFiles, own_factors: Path | None = None) -> dict[str, Any]:
-    factors, images = {}, {}
-    if path := own_factors or sample.find(r"scalefactors_json\.json"):
-        with reading(path, "JSON"), open_binary(path) as stream:
-            factors = {name: value for name, value in json.load(stream).items() if isinstance(value, int | float)}
-    for resolution in ("hires", "lowres"):
-        path = sample.find(rf"tissue_{resolution}_image\.(png|jpe?g)")
-        if path and f"tissue_{resolution}_scalef" in factors:
-            with reading(path, "an image"), open_binary(path) as stream:
-                images[resolution] = np.asarray(Image.open(stream).convert("RGB"))
-        elif path:
-            add_note(adata, f"{path.name} was left out: scalefactors_json.json, which places it, is missing.")
-    return {"images": images, "scalefactors": factors}
+def _undo_scaling(adata: AnnData, factors: dict[str, Any]) -> None:
+    """Seurat exports positions in the pixels of a small image. The size of a spot gives that away."""
+    scales = [value for name, value in factors.items() if re.fullmatch(r"tissue_(hi|low)res_scalef", name) and value]
+    if scales and (diameter := factors.get("spot_diameter_fullres")) and "bin_size_um" not in factors:
+        xy = np.asarray(adata.obsm[keys.SPATIAL], np.float64)
+        found = spacing(xy).distance / (diameter * _PITCH_IN_DIAMETERS)
+        if scale := next((each for each in scales if each < 0.5 and 0.8 < found / each < 1.25), None):
+            adata.obsm[keys.SPATIAL] = xy / scale
+            add_note(adata, "The positions were in the pixels of a reduced image, and were scaled to full resolution.")

@@ -11,7 +11,7 @@ from napari_adept.data.domains import NO_DOMAIN_COLOR
 from napari_adept.layers import panels
 from napari_adept.layers.names import BACKDROP, CAPTIONS, IMAGE, LASSO, OVERVIEW, ROLE, SECTION_NAMES, SESSION, inert
 from napari_adept.maps.colouring import Colouring
-from napari_adept.maps.layout import Layout, Raster, corners
+from napari_adept.maps.layout import Layout, Raster
 from napari_adept.session.session import Session
 
 LayerData = tuple[Any, dict[str, Any], str]
@@ -89,7 +89,7 @@ def section_names_layer(session: Session) -> LayerData:
     sections = session.layout.sections
     images = {} if session.sample.shares_image else session.images
     extents = (
-        np.vstack([each.box, corners(images[each.name]) if each.name in images else each.box]) for each in sections
+        np.vstack([each.box, images[each.name].corners if each.name in images else each.box]) for each in sections
     )
     above = np.array([extent.min(axis=0)[::-1] for extent in extents]) - (session.layout.diameter, 0)
     names = ["" if each.name in session.display.hidden else each.name for each in sections]

@@ -76,7 +76,7 @@ class Layout:
         boxes = []
         for (name, rows), zoom in zip(shown, zooms):
             image = stored_image(sample.libraries[name]) if len(shown) > 1 else None
-            points = np.vstack([self.xy[rows], *([corners(image)] if image else [])]) * zoom
+            points = np.vstack([self.xy[rows], *([image.corners] if image else [])]) * zoom
             boxes.append([points.min(axis=0), points.max(axis=0)])
         cell = np.ptp(boxes, axis=1).max(axis=0) * _GAP if boxes else 0
         n_columns = len(shown) if len(shown) <= 3 else int(np.ceil(np.sqrt(len(shown))))
@@ -123,8 +123,3 @@ class Layout:
         tree = KDTree(self.yx[self.placed], balanced_tree=False)
         nearest = tree.query(grid, distance_upper_bound=0.85 * max(self.diameter, pixel), workers=-1)[1]
         return Raster(np.append(self.placed, -1).astype(np.int32)[nearest], self.box[0, ::-1], float(pixel))
-
-
-def corners(image: Image) -> np.ndarray:
-    height, width = image.levels[0].shape[:2]
-    return (np.array([[0, 0, 1], [width, 0, 1], [0, height, 1], [width, height, 1]]) @ image.to_coordinates.T)[:, :2]

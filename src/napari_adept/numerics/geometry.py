@@ -70,3 +70,8 @@ def separate_pieces(xy: np.ndarray, gap: float) -> np.ndarray:
     touching = KDTree(np.c_[filled.real, filled.imag]).query_pairs(1.5, output_type="ndarray")
     links = sparse.coo_array((np.ones(len(touching)), touching.T), shape=(len(filled),) * 2)
     return connected_components(links, directed=False)[1][square_of]
+
+
+def transformed(xy: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """By a 3 x 3 affine matrix."""
+    return xy @ matrix[:2, :2].T + matrix[:2, 2]

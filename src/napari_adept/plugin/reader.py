@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from traceback import walk_stack
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -11,20 +12,31 @@ if TYPE_CHECKING:
 
 
 def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list["LayerData"]] | None:
-    """Folders that hold no sample, such as a folder of photos, are left to other readers."""
-    from napari_adept.io.plain import is_table
-    from napari_adept.io.survey import survey
+    """What holds no sample, such as a folder of photos or another program's .h5, is left to other readers."""
+    from napari_adept.io.survey import is_sample
 
-    first = Path(path if isinstance(path, str) else path[0])
-    has_tables = first.is_dir() and any(map(is_table, first.iterdir()))
-    return read_layers if first.is_file() or has_tables or (first / "spatial").is_dir() or survey(first) else None
+    return read_layers if is_sample(Path(path if isinstance(path, str) else path[0])) else None
 
 
-def read_layers(path: str | list[str]) -> list["LayerData"]:
+def read_layers(path: str | list[str]) -> list[Any]:
+    """A script gets its layers at once. A drop goes to the widget, which can ask, and keeps the window alive."""
+    import napari
+
     from napari_adept.io.read import ReadOptions, read_steps
     from napari_adept.progress import drain
 
-    return as_layers(drain(read_steps([path] if isinstance(path, str) else path, ReadOptions())))
+    paths = [path] if isinstance(path, str) else path
+    if (viewer := napari.current_viewer()) is not None and _comes_from_the_window():
+        from napari_adept.widgets.workspace import workspace_of
+
+        workspace_of(viewer).open_dropped(paths)
+        return [(None,)]  # napari's word for "read, but no layers"
+    return as_layers(drain(read_steps(paths, ReadOptions())))
+
+
+def _comes_from_the_window() -> bool:
+    """napari does not tell a reader who is asking. Its drops and its File menu pass through the canvas widget."""
+    return any(frame.f_globals.get("__name__") == "napari._qt.qt_viewer" for frame, _ in walk_stack(None))
 
 
 def as_layers(adata: "AnnData") -> list["LayerData"]:

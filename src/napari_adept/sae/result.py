@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from anndata import AnnData
-from anndata.utils import make_index_unique
 from scipy import sparse
 
 from napari_adept.data import keys
 from napari_adept.data.expression import Expression
 from napari_adept.data.fields import put
+from napari_adept.data.gene_names import gene_names
 from napari_adept.data.limits import available_memory
 from napari_adept.data.sample import Sample
 from napari_adept.errors import InputError
@@ -36,7 +36,7 @@ class SaeResult:
 
     def _on_features(self, adata: AnnData, imputed: np.ndarray) -> np.ndarray:
         """Features that are not genes pass through."""
-        columns = self.model.genes.get_indexer(make_index_unique(adata.var_names.astype(str)))
+        columns = self.model.genes.get_indexer(gene_names(adata, adata.var))
         if np.array_equal(columns, np.arange(len(self.model.genes))):
             return imputed
         layer = imputed.take(columns, axis=1)

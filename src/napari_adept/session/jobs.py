@@ -11,7 +11,7 @@ from typing import Any, Protocol, TypeAlias
 from psygnal import Signal
 
 from napari_adept.data.limits import ignore_memory
-from napari_adept.errors import ChoiceNeeded, InputError, NotEnoughMemory, Overrulable, explain
+from napari_adept.errors import ChoiceNeeded, InputError, NotEnoughMemory, Overrulable, PartMissing, explain
 from napari_adept.progress import Progress, Steps
 
 RUN, RECUT, SUGGEST, SPLIT, IMPUTE = "Run", "Re-cut", "Suggest", "Split", "SAE-Impute"
@@ -98,6 +98,8 @@ class Message:
     is_problem: bool = False
     override: tuple[str, Job] | None = None
     """Where the user may overrule a refusal: the words for the button, and the job to try again."""
+    missing: str | None = None
+    """The option under which that job takes the path of a file that was not found."""
 
 
 class Host(Protocol):
@@ -105,6 +107,9 @@ class Host(Protocol):
         """Have the job worked through, and its reports delivered on the thread that called this."""
 
     def ask(self, question: ChoiceNeeded) -> str | None:
+        """None where the user declines."""
+
+    def find_file(self) -> str | None:
         """None where the user declines."""
 
 
@@ -117,6 +122,9 @@ class InlineHost:
 
     def ask(self, question: ChoiceNeeded) -> str | None:
         raise question
+
+    def find_file(self) -> str | None:
+        return None
 
 
 class JobQueue:
@@ -150,8 +158,10 @@ class JobQueue:
 
     def overrule(self) -> None:
         if override := self.message.override:
-            self.say("")
-            self.start(override[1])
+            found = {self.message.missing: self.host.find_file()} if self.message.missing else {}
+            if all(found.values()):
+                self.say("")
+                self.start(replace(override[1], answers={**override[1].answers, **found}))
 
     def say(self, text: str, is_problem: bool = False) -> None:
         self._show(Message(text, is_problem))
@@ -208,6 +218,8 @@ class JobQueue:
             ignores_memory = job.ignores_memory or isinstance(error, NotEnoughMemory)
             again = replace(job, answers={**job.answers, **error.options}, ignores_memory=ignores_memory)
             message = Message(f"{error.sentence}.", True, (error.button, again))
+        if isinstance(error, PartMissing):
+            message = Message(f"{error.sentence}, or point at it.", True, ("Find the file…", job), error.option)
         if isinstance(error, ChoiceNeeded):
             with suppress(ChoiceNeeded):
                 if answer := self.host.ask(error):

@@ -20,7 +20,7 @@ from napari_adept.session.session import Session
 
 def open_paths(paths: Sequence[str], beside: AnnData | None = None, **options: Any) -> Steps[Session]:
     """`beside` is a sample to which these are added as further sections."""
-    adata = yield from read_steps(paths, ReadOptions(**options), ask_bin_size=True)
+    adata = yield from read_steps(paths, ReadOptions(**options), can_ask=True)
     session = yield from open_session(adata if beside is None else combine([beside, adata]))
     if beside is None and "file" in session.sample.facts and Path(paths[0]).suffix.lower() == ".h5ad":
         session.saved_path = Path(paths[0])

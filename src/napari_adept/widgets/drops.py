@@ -1,4 +1,4 @@
-"""Several samples that are dropped at once open as one study. napari would hand them to the reader one by one."""
+"""Dropped samples open as one study. napari would ask which reader to use, and hand them over one by one."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -7,9 +7,7 @@ from typing import Any
 from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtWidgets import QWidget
 
-from napari_adept.plugin.reader import get_reader
-
-_SAMPLE_FILES, _TABLES = (".h5ad", ".h5", ".gem"), (".csv", ".tsv", ".txt")
+_TABLES = (".csv", ".tsv", ".txt")
 _NAPARIS_TARGETS = ("QtViewer", "QtWelcomeWidget")
 
 
@@ -24,14 +22,12 @@ class Drops(QObject):
     def eventFilter(self, _: QObject, event: Any) -> bool:
         if event.type() != QEvent.Type.Drop or event.modifiers() & Qt.KeyboardModifier.AltModifier:
             return False
+        from napari_adept.io.survey import is_sample  # slow to import
+
         paths = sorted(Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile())
         samples = [path for path in paths if path.suffix.lower() not in _TABLES]
-        if len(samples) < 2 or not all(map(_is_sample, samples)):
+        if not samples or not all(map(is_sample, samples)):
             return False
         event.accept()
         self._open_together([str(path) for path in paths])
         return True
-
-
-def _is_sample(path: Path) -> bool:
-    return get_reader(str(path)) is not None if path.is_dir() else path.suffix.lower() in _SAMPLE_FILES

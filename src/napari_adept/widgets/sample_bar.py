@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
     from napari_adept.session.session import Session
 
-_DATA_FILES = "Data (*.h5ad *.h5 *.gem *.mtx *.csv *.tsv *.txt *.gz *.xenium);;All files (*)"
+_DATA_FILES = "Data (*.h5ad *.h5 *.gem *.mtx *.csv *.tsv *.txt *.gz *.parquet *.xenium);;All files (*)"
+_PARTS = {"Positions": "coordinates", "Tissue image": "image", "Scale factors": "scale_factors"}
 _NOTHING_OPEN = "Open a sample's folder or file, or drop it on the window. Several together make a study."
 
 
@@ -41,6 +42,9 @@ class SampleBar(QWidget):
             menu.addAction("Add sections from files…", lambda: self._ask(False, adding=True)),
         ]
         self._sections = menu.addAction("Tell sections apart by…", workspace.asking(self._choose_sections))
+        self.parts_menu = menu.addMenu("Point at a missing file")
+        for title, option in _PARTS.items():
+            self.parts_menu.addAction(f"{title}…", workspace.asking(partial(self._point_at, title, option)))
         menu.addSeparator()
         menu.addAction("Simulated tissue", lambda: self._open_made("Simulating", lambda: napari_adept.simulate()))
         menu.addAction("Visium mouse brain (download)", lambda: self._open_made("Downloading", download_mouse_brain))
@@ -58,6 +62,12 @@ class SampleBar(QWidget):
         for action in self._adding:
             action.setEnabled(session is not None)
         self._sections.setEnabled(session is not None and session.run.fit is None)
+        facts = session.sample.facts if session else {}
+        self.parts_menu.setEnabled(len(facts.get("inputs", [])) == 1 and "format_version" not in facts)
+
+    def _point_at(self, title: str, option: str, session: Session) -> None:
+        if path := QFileDialog.getOpenFileName(self, title, str(session.folder()))[0]:
+            self._workspace.reopen_with(session, **{option: path})
 
     def _ask(self, wants_folder: bool, adding: bool = False) -> None:
         start = str(self._workspace.session.folder() if self._workspace.session else Path.cwd())

@@ -6,7 +6,7 @@ from functools import partial
 
 from napari.qt.threading import create_worker
 from qtpy.QtCore import QObject
-from qtpy.QtWidgets import QInputDialog, QWidget
+from qtpy.QtWidgets import QFileDialog, QInputDialog, QWidget
 
 from napari_adept.errors import ChoiceNeeded
 from napari_adept.layers.names import inert
@@ -28,6 +28,9 @@ class ThreadHost(QObject):
             self._window, "ADEPT", inert(question.question), question.choices, 0, False
         )
         return answer if accepted else None
+
+    def find_file(self) -> str | None:
+        return QFileDialog.getOpenFileName(self._window, "Find the missing file")[0] or None
 
     def _on_main_thread(self, delivery: Callable[[], None]) -> None:
         delivery()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from napari.utils.notifications import show_info, show_warning
 from qtpy.QtCore import QEvent, QObject, QTimer, Signal
 from qtpy.QtGui import QKeySequence
-from qtpy.QtWidgets import QShortcut
+from qtpy.QtWidgets import QDockWidget, QShortcut
 
 import napari_adept.layers
 import napari_adept.session
@@ -79,7 +79,8 @@ class Workspace(QObject):
         self._to_viewer.add(self.opening.changed, self._on_status)
         self._to_viewer.add(self.opening.progressed, self._on_progress)
         window.installEventFilter(self)
-        Drops(window, self.open_paths)
+        self._dropped: list[str] = []
+        Drops(window, self.open_dropped)
         self.follow_layers()
 
     @property
@@ -105,14 +106,40 @@ class Workspace(QObject):
         beside = old and old.snapshot()
         self.open(lambda **answers: napari_adept.session.open_paths(paths, beside, **answers), old)
 
+    def open_dropped(self, paths: list[str]) -> None:
+        """napari hands over a drop of several one at a time, so those that are still being read are joined."""
+        earlier = self._dropped if self.opening.running else []
+        if not any(
+            dock.isVisible() for dock in self.window.findChildren(QDockWidget) if "napari-adept" in dock.objectName()
+        ):
+            self.viewer.window.add_plugin_dock_widget("napari-adept", "ADEPT", tabify=True)[0].show()
+        self.open_paths([*earlier, *paths])
+        self._dropped = [*earlier, *paths]
+
+    def reopen_with(self, session: Session, **parts: str) -> None:
+        """The same input, with a file that the user pointed at. A sample that has been worked on stays open."""
+        facts = session.sample.facts
+        paths, options = list(facts["inputs"]), {**facts.get("options", {}), **parts}
+
+        def show(new: Session) -> None:
+            for layer in self._open[session].layers if session in self._open and not session.is_unsaved else []:
+                self.viewer.layers.remove(layer)
+            self.show(new)
+
+        self._start(lambda **answers: napari_adept.session.open_paths(paths, **options | answers), show)
+
     def open(self, steps: Callable[..., Steps[Session]], in_place_of: Session | None = None) -> None:
+        self._start(steps, partial(self._replace, in_place_of))
+
+    def _start(self, steps: Callable[..., Steps[Session]], on_done: Callable[[Session], object]) -> None:
         def once_loaded(**answers: str) -> Steps[Session]:
             yield from loading()
             return (yield from steps(**answers))
 
         for queue in self.queues:
             queue.say("")
-        self.opening.start(Job(OPEN, once_loaded, partial(self._replace, in_place_of)))
+        self._dropped = []
+        self.opening.start(Job(OPEN, once_loaded, on_done))
 
     def _replace(self, old: Session | None, new: Session) -> None:
         if old is None or old not in self._open:
