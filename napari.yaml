@@ -43,7 +43,10 @@ contributions:
   widgets:
     - command: napari-adept.adept
       display_name: ADEPT
+      tabify: true
     - command: napari-adept.sae_impute
       display_name: SAE-Impute
+      tabify: true
     - command: napari-adept.explore
       display_name: Explore
+      tabify: true

@@ -3,6 +3,7 @@
 import sys
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -243,7 +244,9 @@ def _compare(args: Namespace) -> None:
     comparison = _with_progress_bar(run_comparison(run.sample, run.require_domains(), groups))
     from napari_adept.exports.folder import Contents, export_steps
 
-    _with_progress_bar(export_steps(Contents(run, None, groups), args.output, None, ["groups", "report"]))
+    _with_progress_bar(
+        export_steps(replace(Contents.read(adata, args.key), groups=groups), args.output, None, ["groups", "report"])
+    )
     print(" ".join([f"Compared {comparison.summary}", *notes, *comparison.notes, f"Saved to {args.output}."]))
 
 

@@ -90,6 +90,7 @@ def test_a_run_and_a_recut_point_out_a_domain_of_depth():
 @pytest.mark.parametrize("name", ["her2st_F1", "mob_st_rep12", "starmap_mpfc_BZ5"])
 def test_real_tissue_with_the_faintest_structure_gets_no_warning(real_data, name):
     adata = napari_adept.read(real_data / "spatial" / f"{name}.h5ad")
+    cluster = napari_adept.cluster  # importing it warns of torch's plans
     with warnings.catch_warnings(action="error"):
-        napari_adept.cluster(adata, 4)
+        cluster(adata, 4)
     assert adata.obs["adept_confidence"].median() > 0.4

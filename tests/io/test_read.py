@@ -51,9 +51,7 @@ def test_visium_opens_from_anywhere_in_it(tmp_path, version, opened):
     assert_whole(adata)
     assert list(adata.var_names) == ["ACTB", "MBP", "PCP4", "MT-CO1", "MBP-1"]
     assert list(adata.var["gene_ids"]) == [f"ENSG{n}" for n in range(5)]
-    assert Sample.read(adata).summary.startswith(
-        "brain: Visium, 30 spots, 5 genes, counts from X. 1 control or antibody"
-    )
+    assert Sample.read(adata).summary.startswith("brain: Visium, 30 spots, 5 genes, raw counts. 1 control or antibody")
 
 
 @pytest.mark.parametrize("opened", ["", "filtered_feature_bc_matrix", "filtered_feature_bc_matrix/barcodes.tsv.gz"])
@@ -278,7 +276,7 @@ def test_h5ad_with_counts_in_a_layer_and_coordinates_in_obs(tmp_path):
     AnnData(np.log1p(COUNTS), obs=obs, layers={"Counts": COUNTS}).write_h5ad(tmp_path / "a.h5ad")
     adata = read(tmp_path / "a.h5ad")
     np.testing.assert_array_equal(adata.obsm["spatial"], XY)
-    assert "counts from layer 'Counts'" in Sample.read(adata).summary
+    assert "raw counts (stored as 'Counts')" in Sample.read(adata).summary
 
 
 def test_a_sample_over_the_limit_is_refused(tmp_path, monkeypatch):

@@ -16,7 +16,7 @@ from napari_adept.data.sample_columns import sample_table, write_sample_column
 from napari_adept.io.combine import combine
 from napari_adept.io.gene_matching import match_genes
 from napari_adept.io.sample_sheet import read_sample_sheet
-from napari_adept.maps.values import gene_maps
+from napari_adept.maps.genes import gene_maps
 from tests import vendors
 from tests.tissues import named, stripes
 

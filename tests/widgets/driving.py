@@ -3,11 +3,15 @@
 import time
 from unittest.mock import patch
 
-from qtpy.QtCore import QEventLoop, Qt, QThreadPool, QTimer
+import numpy as np
+from qtpy.QtCore import QEvent, QEventLoop, QPoint, QPointF, Qt, QThreadPool, QTimer
+from qtpy.QtGui import QMouseEvent
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QAbstractButton, QApplication, QFileDialog, QInputDialog, QMessageBox
+from qtpy.QtWidgets import QAbstractButton, QApplication, QFileDialog, QMessageBox
 
 from napari_adept.session.session import Session
+from napari_adept.widgets.domain_table import NAME, DomainTable
+from napari_adept.widgets.legend import Legend
 from napari_adept.widgets.workspace import workspace_of
 
 
@@ -21,8 +25,15 @@ def said(panel):
 
 
 def legend(panel):
-    entries = panel.legend.entries
-    return [entries.item(row).text() for row in range(entries.count())]
+    """The key to an annotation or to mixed genes, or else the table of domains."""
+    entries, table = panel.findChild(Legend).entries, panel.findChild(DomainTable)
+    if entries.count() or table is None:
+        return [entries.item(row).text() for row in range(entries.count())]
+    return [table.table.item(row, NAME).text() for row in range(table.table.rowCount())]
+
+
+def cells(table, column=0):
+    return [table.model.index(row, column).data() for row in range(table.model.rowCount())]
 
 
 def dock(viewer, name):
@@ -50,7 +61,13 @@ def idle(milliseconds):
 def settle(panel, seconds=120):
     for _ in range(2):
         QApplication.processEvents()
-        wait_until(lambda: not panel.workspace.is_busy, seconds)
+        wait_until(lambda: not panel.workspace.is_busy and not is_drawing(panel.workspace.window), seconds)
+
+
+def is_drawing(window):
+    """Whether a plot is on its way, or a control waits for more input."""
+    timers = (each for each in window.findChildren(QTimer) if type(each.parent()).__module__.startswith("napari_adept"))
+    return any(each.isActive() and each.isSingleShot() and each.interval() < 200 for each in timers)
 
 
 def click(parent, text):
@@ -82,34 +99,73 @@ def run(panel):
     settle(panel, 400)
 
 
-def type_gene(panel, gene):
-    panel.gene_box.clear()
-    QTest.keyClicks(panel.gene_box, gene)
-    panel.gene_box.completer().popup().hide()
-    QTest.keyClick(panel.gene_box, Qt.Key.Key_Return)
+def type_into(box, text):
+    """In place of what is there, and then Enter."""
+    box = getattr(box, "native", box)
+    box.setFocus()
+    box.selectAll()
+    QTest.keyClicks(box, text)
+    QTest.keyClick(box, Qt.Key.Key_Return)
 
 
-def rename(explore, row, name):
-    open_tab(explore, "Domains").table.selectRow(row)
-    with patch.object(QInputDialog, "getText", return_value=(name, True)):
-        click(explore, "Rename…")
+def type_gene(panel, text):
+    type_into(panel.gene_box if hasattr(panel, "gene_box") else panel.genes.box, text)
+    settle(panel)
 
 
-def open_tab(explore, name):
-    explore.tab_bar.setCurrentWidget(explore.tabs[name])
-    settle(explore)
-    return explore.tabs[name]
+def rename(adept, row, name):
+    click_row(table := adept.domains.table, row)
+    click(adept, "Rename")
+    type_into(table.indexWidget(table.model().index(row, NAME)), name)
+    QApplication.processEvents()
+
+
+def open_tab(panel, name):
+    panel.tab_bar.setCurrentWidget(panel.pages[name])
+    settle(panel)
+    return getattr(panel, "tabs", panel.pages)[name]
 
 
 def choose(box, text):
-    box.setCurrentText(text)
-    assert box.currentText() == text
-    box.activated.emit(box.currentIndex())
+    box.native.setCurrentText(text)
+    assert box.native.currentText() == text
+    box.native.activated.emit(box.native.currentIndex())
+
+
+def row_centre(view, row, column=NAME):
+    view.scrollTo(index := view.model().index(row, column))
+    return view.visualRect(index).center()
 
 
 def click_row(table, row, modifier=Qt.KeyboardModifier.NoModifier):
-    centre = table.visualItemRect(table.item(row, 0)).center()
-    QTest.mouseClick(table.viewport(), Qt.MouseButton.LeftButton, modifier, centre)
+    view = getattr(table, "view", table)
+    QTest.mouseClick(view.viewport(), Qt.MouseButton.LeftButton, modifier, row_centre(view, row))
+
+
+def mouse(widget, kind, point, buttons=Qt.MouseButton.LeftButton):
+    button = Qt.MouseButton.NoButton if kind == QEvent.Type.MouseMove else Qt.MouseButton.LeftButton
+    point = QPointF(point)
+    QApplication.sendEvent(
+        widget, QMouseEvent(kind, point, widget.mapToGlobal(point), button, buttons, Qt.KeyboardModifier.NoModifier)
+    )
+
+
+def drag(widget, *points):
+    mouse(widget, QEvent.Type.MouseButtonPress, points[0])
+    for point in points[1:]:
+        mouse(widget, QEvent.Type.MouseMove, point)
+    mouse(widget, QEvent.Type.MouseButtonRelease, points[-1], Qt.MouseButton.NoButton)
+
+
+def drag_row(table, start, end):
+    drag(table.viewport(), row_centre(table, start), row_centre(table, end))
+
+
+def on_canvas(viewer, world_yx):
+    """napari's canvas widget, and a place on it."""
+    canvas, camera = viewer.window._qt_viewer.canvas.native, viewer.scene.camera
+    y, x = (world_yx - np.array(camera.center[-2:])) * camera.zoom
+    return canvas, QPoint(round(canvas.width() / 2 + x), round(canvas.height() / 2 + y))
 
 
 def workers_stop():

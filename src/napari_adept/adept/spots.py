@@ -107,7 +107,7 @@ def usable_spots(
     usable, notes = np.ones(len(sample), dtype=bool) if within is None else within.copy(), []
     for reason, affected in problems.items():
         if count := int((affected & usable).sum()):
-            notes.append(f"{count:,} of {len(sample):,} spots got no domain: {reason}.")
+            notes.append(f"{count:,} of {len(sample):,} {sample.unit} got no domain: {reason}.")
         usable &= ~affected
     rows = np.flatnonzero(usable)
     if len(rows) < _FEWEST_SPOTS:

@@ -8,6 +8,7 @@ from anndata import AnnData
 
 from napari_adept.data import keys
 from napari_adept.data.domains import Domains, included_labels
+from napari_adept.data.source import set_source
 from napari_adept.errors import InputError
 from napari_adept.numerics.contingency import best_matches, cross_counts
 
@@ -24,18 +25,28 @@ class Agreement:
     differs: np.ndarray
     """Per spot: 1 where its label is not the one matched to its domain, 0 where it is, else NaN."""
 
+    @property
+    def summary(self) -> str:
+        return (
+            f"They agree at {self.ari:.2f}, where 1 is identical and 0 is chance (adjusted Rand index). "
+            f"{self.purity:.0%} carry the label that is commonest in their domain."
+        )
+
 
 def compare(adata: AnnData, reference: str, *, key: str = keys.ADEPT) -> Agreement:
     """Compare the domains with an annotation or an earlier run.
 
-    The result has `ari`, `fms`, `purity`, the cross-`table`, and per spot whether it `differs`.
+    The result has `ari`, `fms`, `purity`, the cross-`table`, and per spot whether it `differs`. The next
+    export includes the comparison.
 
     Args:
         adata: Clustered data.
         reference: The `obs` column to compare with.
         key: The `obs` column of domains.
     """
-    return agreement_of(included_labels(adata, key), included_labels(adata, reference))
+    agreement = agreement_of(included_labels(adata, key), included_labels(adata, reference))
+    set_source(adata, reference=reference)
+    return agreement
 
 
 def agreement_of(ours: Domains, theirs: Domains) -> Agreement:

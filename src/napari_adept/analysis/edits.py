@@ -32,6 +32,15 @@ def recolor(domains: Domains, name: str, color: str) -> Domains:
     return replace(domains, colors=[color if index == code else old for index, old in enumerate(domains.colors)])
 
 
+def reorder(domains: Domains, names: Sequence[str]) -> Domains:
+    """Into the order of `names`, which every plot and file then follows."""
+    order = [domains.code_of(name) for name in names]
+    if sorted(order) != list(range(len(domains.names))):
+        raise InputError(f"An order must name each domain once: {', '.join(domains.names)}.")
+    codes = np.append(np.argsort(order), -1).astype(np.int32)[domains.codes]
+    return Domains(codes, [domains.names[code] for code in order], [domains.colors[code] for code in order])
+
+
 def merge(domains: Domains, names: Sequence[str]) -> Domains:
     """Into the first of them."""
     if len(set(names)) < 2:
@@ -101,7 +110,7 @@ class History:
     def set_excluded(self, excluded: np.ndarray) -> None:
         """Excluded spots lose their domain, and are left out of later runs."""
         if excluded.all():
-            raise InputError("That would exclude every spot: select fewer.")
+            raise InputError("That would exclude everything: select less.")
         with self.step("exclusion"):
             self._adata.obs[keys.EXCLUDED] = excluded.copy()
             self._unlabel_excluded()

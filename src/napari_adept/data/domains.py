@@ -13,19 +13,18 @@ from napari_adept.data.keys import ADEPT, EXCLUDED, IN_TISSUE, RunKeys
 from napari_adept.errors import InputError
 from napari_adept.numerics.contingency import best_matches, cross_counts
 
-# The first six are from Okabe and Ito's colour-blind-safe set. None is the pink or purple of H&E.
+# The first six are from Okabe and Ito's colour-blind-safe set. None is H&E's purple, and each shows on black.
 _PALETTE = (
-    *("#0072b2", "#e69f00", "#009e73", "#f0e442", "#56b4e9", "#d55e00", "#7a5200", "#b8f2e6", "#2b3a8c"),
-    *("#9acd32", "#00474a", "#ffd9a0", "#1f3fff", "#8c1500", "#00e5ff", "#707070", "#2eff9b", "#a39a5c"),
-    *("#c49a00", "#9d9dff", "#3d7a00", "#ff8a5c", "#6c8ea0", "#c8ff00", "#003c8f", "#b36b00", "#7fc8a9"),
-    *("#ff2a00", "#b9ccff", "#3b3b1f"),
+    *("#0072b2", "#e69f00", "#009e73", "#f0e442", "#56b4e9", "#d55e00", "#96fff0", "#696900", "#00f04b", "#c31e0f"),
+    *("#ffd296", "#787878", "#007878", "#a5a578", "#5aa500", "#875a4b", "#e1f0c3", "#7896e1", "#0f781e", "#f0695a"),
+    *("#5ab4b4", "#96784b", "#b4a500", "#3ce1ff", "#5a694b", "#87c396", "#d29669", "#b4d2ff", "#5a8796", "#ffb4a5"),
 )
 NO_DOMAIN_COLOR = "#b4b4b4"
 
 
 def palette(n_colors: int, taken: Sequence[str] = ()) -> list[str]:
     """The first `n_colors` colours that are not taken."""
-    hues = (hsv_to_rgb(i * 0.618 % 1 * 0.68, 0.9, 0.5 + i * 0.37 % 0.5) for i in range(n_colors + len(taken)))
+    hues = (hsv_to_rgb(i * 0.618 % 1 * 0.58, 0.75, 0.72 + i * 0.37 % 0.28) for i in range(n_colors + len(taken)))
     more = ["#" + bytes(int(255 * channel) for channel in rgb).hex() for rgb in hues]
     return [color for color in (*_PALETTE, *more) if color not in taken][:n_colors]
 

@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from napari_adept.data import keys
-from napari_adept.data.domains import Domains
+from napari_adept.data.domains import Domains, included_labels
 from napari_adept.data.fields import put, take
 from napari_adept.data.keys import Field, RunKeys
 from napari_adept.data.run import is_edited, written_domains
@@ -108,6 +108,14 @@ def label_titles(adata: AnnData, key: str = keys.ADEPT) -> dict[str, str]:
         and (name in imported or 1 < column.nunique() <= _MOST_LABELS)
     ]
     return {name: name for name in others} | runs | before_edits
+
+
+def references(adata: AnnData, key: str = keys.ADEPT) -> dict[str, Domains]:
+    """By title: the labels that were imported, are called an annotation, or were compared with last."""
+    named = (name for name in adata.obs if re.search("annotation|truth|patholog", str(name), re.IGNORECASE))
+    facts, offered = source(adata), label_titles(adata, key)
+    columns = dict.fromkeys([*facts.get("annotations", []), facts.get("reference"), *named])
+    return {short_title(name): included_labels(adata, name) for name in columns if name in offered}
 
 
 def short_title(column: str) -> str:

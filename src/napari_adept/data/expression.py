@@ -101,9 +101,19 @@ class Expression:
         return f"no counts; {place} is used as {'already logged' if self.is_logged else 'unlogged values'}"
 
     @property
+    def in_words(self) -> str:
+        place = "" if self.name == "X" else f" (stored as {self.name!r})"
+        return ("raw counts" if self.is_counts else "log values" if self.is_logged else "normalised values") + place
+
+    @property
     def unit(self) -> str:
         """Of values at the median depth."""
         return "log expression" if self.is_logged else "counts at the median depth"
+
+    @cached_property
+    def has_space(self) -> np.ndarray:
+        """For each of `viewable`."""
+        return np.asarray(self.viewable.str.contains(" ", regex=False))
 
     @cached_property
     def n_values(self) -> int:

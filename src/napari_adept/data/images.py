@@ -60,6 +60,24 @@ class Image:
         centre = (self.to_coordinates @ [(width - 1) / 2, (height - 1) / 2, 1])[:2]
         return Image(self.levels, alignment.matrix(centre) @ self.to_coordinates)
 
+    @property
+    def pixel_size(self) -> float:
+        return float(np.sqrt(abs(np.linalg.det(self.to_coordinates))))
+
+    def within(self, box: np.ndarray, pixel: float) -> "Image | None":
+        """In memory: the part between two corners (x, y), with pixels no larger than `pixel` if it can."""
+        factors = [self.levels[0].shape[1] / level.shape[1] for level in self.levels]
+        chosen = max([0, *(n for n, factor in enumerate(factors) if factor * self.pixel_size <= pixel)])
+        level, to_coordinates = self.levels[chosen], self.to_coordinates @ np.diag([factors[chosen]] * 2 + [1])
+        corners = transformed(np.array([(x, y) for x in box[:, 0] for y in box[:, 1]]), np.linalg.inv(to_coordinates))
+        ends = np.array([corners.min(axis=0) - 2, corners.max(axis=0) + 3]).clip(0, level.shape[1::-1])
+        (left, top), (right, bottom) = ends.astype(int)
+        if left >= right or top >= bottom:
+            return None
+        step = max(1, int(pixel / (factors[chosen] * self.pixel_size)))
+        moved = np.array([[step, 0, left], [0, step, top], [0, 0, 1]])
+        return Image([np.asarray(level[top:bottom:step, left:right:step])], to_coordinates @ moved)
+
     def overview(self, longest_side: int) -> "Image":
         """In memory, and about `longest_side` pixels long at most."""
         level = next((lv for lv in self.levels[::-1] if max(lv.shape) >= longest_side), self.levels[0])

@@ -32,5 +32,6 @@ def inherit_work(new: AnnData, old: AnnData) -> bool:
         annotations=annotations or None,
         sample_columns=list(dict.fromkeys([*columns, *own_sample_columns(new)])) or None,
         comparison=source(old).get("comparison"),
+        figure=source(old).get("figure"),
     )
     return bool(labels or columns or excluded.any())

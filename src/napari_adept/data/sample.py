@@ -11,6 +11,7 @@ import pandas as pd
 from anndata import AnnData
 
 from napari_adept.data import keys
+from napari_adept.data.antibodies import antibody_counts
 from napari_adept.data.domains import excluded_spots
 from napari_adept.data.expression import Expression
 from napari_adept.data.ids import ID_COLUMNS, instrument_form
@@ -41,6 +42,7 @@ class Sample:
     facts: Mapping[str, Any]
     read_expression: Callable[[], Expression]
     """Deferred, since labels and embeddings can be used without any counts."""
+    read_antibodies: Callable[[], pd.DataFrame]
     shares_image: bool = False
     """Whether several sections lie on one image, as the cores of a tissue microarray do."""
     decision: str = ""
@@ -61,6 +63,7 @@ class Sample:
             _libraries(adata, sections.groups, shares_image),
             source(adata),
             cache(partial(Expression, adata)),
+            cache(partial(antibody_counts, adata)),
             shares_image,
             sections.note,
         )
@@ -76,6 +79,10 @@ class Sample:
     @property
     def expression(self) -> Expression:
         return self.read_expression()
+
+    @property
+    def antibodies(self) -> pd.DataFrame:
+        return self.read_antibodies()
 
     @property
     def coordinates(self) -> np.ndarray:
@@ -115,11 +122,12 @@ class Sample:
     def summary(self) -> str:
         line = (
             f"{self.name}: {self.facts.get('platform', 'AnnData')}, {len(self):,} {self.unit}, "
-            f"{len(self.expression.genes):,} genes, {self.expression.description}."
+            f"{len(self.expression.genes):,} genes, {self.expression.in_words}."
         )
-        others = self.expression.n_other_features
+        others, n_antibodies = self.expression.n_other_features, self.antibodies.shape[1]
         left_out = [f"{others:,} control or antibody features are left out."] if others else []
-        return " ".join([line, *self.facts.get("notes", []), *left_out])
+        viewable = [f"The {n_antibodies:,} antibodies can be viewed like genes."] if n_antibodies > 1 else []
+        return " ".join([line, *self.facts.get("notes", []), *left_out, *viewable])
 
 
 def _original_barcodes(adata: AnnData) -> pd.Index:

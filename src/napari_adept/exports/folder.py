@@ -1,7 +1,8 @@
 """Write everything about a result into one folder."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -9,25 +10,36 @@ from pathlib import Path
 import pandas as pd
 from anndata import AnnData
 
+from napari_adept.analysis.agreement import agreement_of
 from napari_adept.analysis.groups import run_comparison
 from napari_adept.analysis.markers import find_markers, marker_panel
 from napari_adept.analysis.neighbourhoods import morans_i
 from napari_adept.analysis.summaries import composition_of, pseudobulk_of
 from napari_adept.data import keys
+from napari_adept.data.domains import Domains
+from napari_adept.data.earlier import references
 from napari_adept.data.expression import Expression
 from napari_adept.data.groups import Groups
 from napari_adept.data.run import Run
+from napari_adept.data.sample import Sample
+from napari_adept.data.source import source
 from napari_adept.errors import InputError
-from napari_adept.estimates.genes import GeneEstimates
-from napari_adept.exports.gallery import Figure, gather_figures
+from napari_adept.exports.gallery import Comparison, Figure, gather_figures
 from napari_adept.exports.groups import group_figures, write_group_tables
 from napari_adept.exports.labels import write_labels
+from napari_adept.exports.panels import Scene
 from napari_adept.exports.parts import PARTS
 from napari_adept.exports.report import Pictures, write_report
 from napari_adept.exports.staging import staged
 from napari_adept.figures.style import FORMATS, png_bytes, render, save_figure
-from napari_adept.io.files import PathLike
+from napari_adept.io.files import PathLike, file_names
+from napari_adept.io.scans import ScanCache
 from napari_adept.io.tables import write_table
+from napari_adept.maps.genes import GeneMaps, spelled
+from napari_adept.maps.layout import Layout
+from napari_adept.maps.names import IMPUTED
+from napari_adept.parameters.figure import FigurePlan
+from napari_adept.parameters.look import Look
 from napari_adept.progress import Listener, Progress, Steps, drain, part
 from napari_adept.sae.model import SaeModel
 
@@ -46,12 +58,13 @@ def export(
     """Write figures, label files, tables and an HTML report.
 
     The export arrives whole or not at all. It takes the place of an earlier export in the same folder, and
-    never of your own files.
+    never of your own files. Maps have the look that they had in the window, and a figure that was laid out there
+    is drawn again.
 
     Args:
         adata: The result of `cluster`.
         folder: Where to write.
-        genes: The genes to impute and draw. By default, each domain's top marker.
+        genes: The genes to impute and draw, also in the dot plot. By default, each domain's top marker.
         parts: Any of "figures", "labels", "tables", "groups" and "report". "groups" is the last
             comparison that `compare_groups` made, if any, repeated on these labels.
         key: The run's `key_added`, or any other `obs` column of labels.
@@ -67,11 +80,16 @@ class Contents:
     run: Run
     sae: SaeModel | None
     groups: Groups | None
+    look: Look = field(default_factory=Look)
+    plan: FigurePlan | None = None
+    references: Mapping[str, Domains] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, adata: AnnData, key: str = keys.ADEPT) -> "Contents":
-        run = Run.read(adata, key)
-        return cls(run, SaeModel.read(adata), Groups.remembered(adata, run.sample))
+    def read(cls, adata: AnnData, key: str = keys.ADEPT, sample: Sample | None = None) -> "Contents":
+        run, facts = Run.read(adata, key, sample), source(adata)
+        look, plan = Look.restored(facts.get("view", {}).get("look")), FigurePlan.restored(facts.get("figure"))
+        groups = Groups.remembered(adata, run.sample)
+        return cls(run, SaeModel.read(adata), groups, look or Look(), plan, references(adata, key))
 
 
 def export_steps(contents: Contents, folder: Path, genes: Sequence[str] | None, parts: Collection[str]) -> Steps[None]:
@@ -88,6 +106,7 @@ def _state(contents: Contents) -> str:
     domains, sample = run.require_domains(), run.sample
     images = [entry.get("metadata") for entry in sample.libraries.values()]
     facts = [domains.names, domains.colors, run.fit and run.fit.stamp, sae and sae.record.get("time"), images]
+    facts += [contents.look, contents.plan, list(contents.references)]
     state = sha256(repr([*facts, sample.name, _has_counts(run) and sample.digest]).encode())
     state.update(domains.codes.tobytes() + sample.excluded.tobytes())
     if groups := contents.groups:
@@ -102,7 +121,8 @@ def _has_counts(run: Run) -> bool:
 def _write_parts(contents: Contents, genes: Sequence[str], parts: Collection[str], folder: Path) -> Steps[None]:
     run, sae, domains = contents.run, contents.sae, contents.run.require_domains()
     expression = run.sample.expression if _has_counts(run) and set(parts) - {"labels", "groups"} else None
-    genes = list(dict.fromkeys(expression.viewable[expression.locate(genes)])) if expression and genes else []
+    genes = spelled(run.sample, [genes] if isinstance(genes, str) else genes) if expression and genes else []
+    were_asked_for, gene_maps = bool(genes), GeneMaps(run)
     if "labels" in parts:
         yield from part(write_labels(run, folder / "labels"), 0, 0.1)
 
@@ -110,15 +130,19 @@ def _write_parts(contents: Contents, genes: Sequence[str], parts: Collection[str
     if expression and (domains.sizes > 0).sum() > 1:
         markers = yield from part(find_markers(run.sample, domains), 0.1, 0.2)
         genes = genes or marker_panel(markers, 1)
-    estimates = GeneEstimates(run) if genes and run.fit else None
+    comparisons = _comparisons(contents) if set(parts) - {"labels", "groups"} else []
     if "tables" in parts:
-        tables = _tables(run, sae, expression, markers, genes, estimates)
+        tables = _tables(run, sae, expression, markers, genes, gene_maps) | _comparison_tables(comparisons)
         for done, (name, make) in enumerate(tables.items()):
             yield Progress(f"Writing {name.replace('_', ' ')}", 0.2 + 0.15 * done / len(tables))
             write_table(make(), folder / "tables" / f"{name}.csv")
     comparison, figures = None, {}
     if "figures" in parts or "report" in parts:
-        figures["figures"] = yield from part(gather_figures(run, markers, genes, estimates), 0.35, 0.45)
+        layout = Layout(run.sample)
+        images = list(layout.images(run.sample, ScanCache().sharpest_image).values())
+        scene = Scene(run, layout, images, gene_maps, contents.look)
+        gathering = gather_figures(scene, contents.plan, markers, genes, were_asked_for, comparisons)
+        figures["figures"] = yield from part(gathering, 0.35, 0.45)
     if contents.groups and ("groups" in parts or "report" in parts):
         comparison = yield from part(run_comparison(run.sample, domains, contents.groups), 0.45, 0.5)
         figures["groups"] = group_figures(comparison, domains)
@@ -137,7 +161,7 @@ def _draw(figures: dict[str, list[Figure]], parts: Collection[str], folder: Path
         drawn = render(figure.drawing, figure.size)
         for ending in FORMATS if home in parts else ():
             yield Progress("Drawing the figures", done, len(queue))
-            save_figure(drawn, folder / home / f"{figure.name}.{ending}")
+            save_figure(drawn, folder / home / f"{figure.name}.{ending}", figure.dpi)
             drawn.set_layout_engine("none")
         if "report" in parts:
             yield Progress("Drawing the figures", done, len(queue))
@@ -151,7 +175,7 @@ def _tables(
     expression: Expression | None,
     markers: pd.DataFrame | None,
     genes: Sequence[str],
-    estimates: GeneEstimates | None,
+    gene_maps: GeneMaps,
 ) -> dict[str, Callable[[], pd.DataFrame]]:
     def by_barcode(values: pd.DataFrame) -> pd.DataFrame:
         return values.set_axis(run.sample.barcodes)[~run.sample.excluded].reset_index(names="barcode")
@@ -163,8 +187,26 @@ def _tables(
         tables["spatially_variable_genes"] = lambda: morans_i(run.sample)
     if expression and expression.is_counts:
         tables["summed_counts"] = lambda: pseudobulk_of(run).reset_index(names="gene")
-    if estimates:
-        tables["imputed_genes"] = lambda: by_barcode(estimates.table(genes))
+    if run.fit and (imputed := [gene for gene in genes if gene not in run.sample.antibodies]):
+        tables["imputed_genes"] = lambda: by_barcode(pd.DataFrame(gene_maps.table(imputed, IMPUTED), columns=imputed))
     if sae and (shared := [gene for gene in genes if gene in run.sample.expression.genes]):
         tables["sae_imputed_genes"] = lambda: by_barcode(sae.table(run.sample.expression, shared))
     return tables
+
+
+def _comparisons(contents: Contents) -> list[Comparison]:
+    found = []
+    for title, labels in contents.references.items():
+        with suppress(InputError):  # labels that share no spot with the domains
+            found.append(Comparison(title, labels, agreement_of(contents.run.require_domains(), labels)))
+    return found
+
+
+def _comparison_tables(comparisons: Sequence[Comparison]) -> dict[str, Callable[[], pd.DataFrame]]:
+    scores = [(each.title, each.agreement.ari, each.agreement.fms, each.agreement.purity) for each in comparisons]
+    columns = ["labels", "adjusted_rand_index", "fowlkes_mallows_score", "purity"]
+    tables: dict[str, Callable[[], pd.DataFrame]] = {
+        f"against_{name}": partial(each.agreement.table.reset_index, names="domain", allow_duplicates=True)
+        for each, name in zip(comparisons, file_names([each.title for each in comparisons]))
+    }
+    return tables | ({"agreement": partial(pd.DataFrame, scores, columns=columns)} if scores else {})

@@ -5,28 +5,29 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from napari_adept.analysis.manifold import run_paga, run_umap
+from napari_adept.analysis.agreement import Agreement
+from napari_adept.analysis.manifold import run_paga
 from napari_adept.analysis.markers import marker_panel
 from napari_adept.analysis.neighbourhoods import enrichment_of
 from napari_adept.data.domains import Domains
-from napari_adept.data.run import Run
-from napari_adept.estimates.genes import GeneEstimates
+from napari_adept.exports.panels import Scene, compose
 from napari_adept.figures.diagnostics import draw_gene_filter, draw_losses, draw_stability
 from napari_adept.figures.genes import draw_dot_plot, draw_violins
-from napari_adept.figures.maps import draw_maps, map_size
-from napari_adept.figures.relations import draw_neighbours, draw_paga, draw_umap
+from napari_adept.figures.relations import draw_cross_table, draw_neighbours, draw_paga, draw_umap
 from napari_adept.figures.style import Drawing
 from napari_adept.io.files import file_names
 from napari_adept.maps.colouring import Colouring
-from napari_adept.maps.layout import Layout
 from napari_adept.maps.names import IMPUTED, MEASURED
-from napari_adept.maps.values import confidence_map, domains_map, gene_maps
+from napari_adept.maps.values import confidence_map, domains_map
+from napari_adept.parameters.figure import MEASURED_GENE, FigurePanel, FigurePlan
 from napari_adept.progress import Progress, Steps
 
 MOST_GENE_FIGURES = 8
 _SQUARE, _CURVE = (5.5, 4.5), (4.5, 3.2)
+_WIDEST_SIDE_BY_SIDE = 1.8
 
 
 @dataclass(frozen=True)
@@ -35,54 +36,99 @@ class Figure:
     caption: str
     drawing: Drawing
     size: tuple[float, float]
+    dpi: int | None = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Of the domains with other labels."""
+
+    title: str
+    labels: Domains
+    agreement: Agreement
 
 
 def gather_figures(
-    run: Run, markers: pd.DataFrame | None, genes: Sequence[str], estimates: GeneEstimates | None
+    scene: Scene,
+    plan: FigurePlan | None,
+    markers: pd.DataFrame | None,
+    genes: Sequence[str],
+    were_asked_for: bool,
+    comparisons: Sequence[Comparison],
 ) -> Steps[list[Figure]]:
     """Labels that have no fit get the figures that need none."""
-    domains, sample, layout = run.require_domains(), run.sample, Layout(run.sample)
-    images = layout.images(sample).values()
-
-    def on_tissue(name: str, caption: str, *maps: Colouring) -> Figure:
-        return Figure(name, caption, partial(draw_maps, layout, images, maps), map_size(layout, len(maps)))
-
-    figures = [on_tissue("domains", "Tissue domains.", domains_map(run))]
+    run, domains = scene.run, scene.run.require_domains()
+    figures = [(yield from _on_tissue(scene, "domains", "Tissue domains.", [domains_map(run)]))]
+    if plan and plan.panels:
+        own = yield from compose(scene, plan)
+        figures.append(Figure("figure", "Your figure.", own.draw, own.size, plan.dpi))
     if run.confidence is not None:
-        figures.append(
-            on_tissue("confidence", "How far the mixtures agree on each spot's domain.", confidence_map(run))
-        )
-    if markers is not None and (panel := marker_panel(markers, 3)):
-        dots = partial(draw_dot_plot, panel, sample.expression.normalised(panel), domains)
-        size = (2.8 + 0.3 * len(domains.names), 1.8 + 0.2 * len(panel))
-        figures.append(Figure("dot_plot", "Top markers, on measured counts.", dots, size))
-    if shown := list(genes[:MOST_GENE_FIGURES]):
-        series = {MEASURED: sample.expression.normalised(shown)}
-        series |= {IMPUTED: estimates.table(shown).to_numpy()} if estimates else {}
-        violins = partial(draw_violins, shown, series, sample.expression.unit, domains)
-        size = (3 + 0.55 * len(domains.names), 1.6 + 0.95 * len(shown))
-        caption = f"{' and '.join(series).capitalize()} values by domain. Dots are means."
-        figures.append(Figure("violins", caption, violins, size))
-        for column, (gene, safe_name) in enumerate(zip(shown, file_names(shown))):
-            maps = gene_maps(sample, gene, {kind: values[:, column] for kind, values in series.items()})
-            caption = f"{gene}, {' and '.join(series)}. {estimates.judge(gene) if estimates else ''}".strip()
-            figures.append(on_tissue(f"gene_{safe_name}", caption, *maps))
-    figures += yield from _relations(run, domains)
+        caption = "How far the run's clusterings agree on the domain at each place."
+        figures.append((yield from _on_tissue(scene, "confidence", caption, [confidence_map(run)])))
+    if dotted := genes if were_asked_for else [] if markers is None else marker_panel(markers, 3):
+        values = scene.genes.table(dotted, MEASURED)
+        dots = partial(draw_dot_plot, dotted, values, domains, run.sample.unit, scene.look.palette)
+        caption = f"{'The chosen genes' if were_asked_for else 'Top markers'}, on measured counts."
+        size = min(40, 3.2 + 0.22 * len(dotted)), 1.4 + 0.27 * max(6, len(domains.names))
+        figures.append(Figure("dot_plot", caption, dots, size))
+    figures += yield from _gene_figures(scene, list(genes[:MOST_GENE_FIGURES]))
+    for each, safe_name in zip(comparisons, file_names([each.title for each in comparisons])):
+        maps = [domains_map(run), Colouring(each.title, each.labels)]
+        caption = f"The domains and {each.title}. {each.agreement.summary}"
+        figures.append((yield from _on_tissue(scene, f"beside_{safe_name}", caption, maps)))
+        table = partial(draw_cross_table, each.agreement.table, each.title)
+        caption = f"How the {run.sample.unit} of each domain are labelled in {each.title}."
+        figures.append(Figure(f"against_{safe_name}", caption, table, _table_size(each.agreement.table.shape)))
+    figures += yield from _relations(scene, domains)
     return [*figures, *(_curves(run.fit.record) if run.fit else [])]
 
 
-def _relations(run: Run, domains: Domains) -> Steps[list[Figure]]:
-    figures, has_several = [], (domains.sizes > 0).sum() > 1
+def _on_tissue(scene: Scene, name: str, caption: str, maps: Sequence[Colouring], gene: str = "") -> Steps[Figure]:
+    """A wide tissue's maps stand above each other."""
+    aspect = np.divide(*np.ptp(scene.layout.box, axis=0))
+    columns = 1 if aspect > _WIDEST_SIDE_BY_SIDE else len(maps)
+    width = int(np.clip(columns * aspect * (140 if columns == 1 else 105), 90 * columns, 270))
+    panels = [FigurePanel(kind=MEASURED_GENE, genes=(gene,)) if gene else FigurePanel()] * len(maps)
+    plan = FigurePlan(panels=tuple(panels), columns=columns, width_mm=width, font_size=10, has_letters=False)
+    composed = yield from compose(scene, plan, dict(enumerate(maps)))
+    return Figure(name, caption, composed.draw, composed.size)
+
+
+def _gene_figures(scene: Scene, genes: list[str]) -> Steps[list[Figure]]:
+    if not genes:
+        return []
+    run, domains = scene.run, scene.run.require_domains()
+    kinds = (MEASURED, IMPUTED) if run.fit else (MEASURED,)
+    series = {kind: scene.genes.table(genes, kind) for kind in kinds}
+    violins = partial(draw_violins, genes, series, run.sample.expression.unit, domains)
+    rows, columns = (1, len(kinds)) if len(genes) == 1 else (len(kinds), len(genes))
+    size = max(4.5, 1.5 + 1.1 * columns), 0.6 + rows * (0.5 + 0.25 * len(domains.names))
+    figures = [
+        Figure("violins", f"{' and '.join(kinds).capitalize()} values by domain. Dots are means.", violins, size)
+    ]
+    for gene, safe_name in zip(genes, file_names(genes)):
+        maps = scene.genes.of_gene(gene, kinds, is_judged=True)
+        caption = f"{gene}, {' and '.join(kinds[: len(maps)])}. {maps[0].note}".strip()
+        figures.append((yield from _on_tissue(scene, f"gene_{safe_name}", caption, maps, gene)))
+    return figures
+
+
+def _table_size(shape: tuple[int, ...]) -> tuple[float, float]:
+    return max(_SQUARE[0], 2.5 + 0.2 * shape[1]), max(_SQUARE[1], 1.5 + 0.2 * shape[0])
+
+
+def _relations(scene: Scene, domains: Domains) -> Steps[list[Figure]]:
+    run, figures, has_several = scene.run, [], (domains.sizes > 0).sum() > 1
     if run.fit:
-        umap = yield from run_umap(run.fit)
+        umap = yield from scene.find_umap()
         figures.append(Figure("umap", "UMAP of the embedding.", partial(draw_umap, umap, domains, None), _SQUARE))
     yield Progress("Relating the domains", 1)
     if run.fit and has_several:
         graph = partial(draw_paga, run_paga(run), umap, domains)
         figures.append(Figure("paga", "PAGA: thicker lines join more similar domains.", graph, _SQUARE))
     if has_several:
-        contacts = partial(draw_neighbours, enrichment_of(run))
-        figures.append(Figure("neighbours", "Which domains border which.", contacts, _SQUARE))
+        contacts = partial(draw_neighbours, scores := enrichment_of(run))
+        figures.append(Figure("neighbours", "Which domains border which.", contacts, _table_size(scores.shape)))
     return figures
 
 

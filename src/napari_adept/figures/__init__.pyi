@@ -1,4 +1,5 @@
 from .diagnostics import draw_gene_filter as draw_gene_filter
+from .diagnostics import draw_histogram as draw_histogram
 from .diagnostics import draw_losses as draw_losses
 from .diagnostics import draw_stability as draw_stability
 from .genes import draw_dot_plot as draw_dot_plot
@@ -8,8 +9,12 @@ from .groups import draw_sample_shares as draw_sample_shares
 from .groups import draw_subjects as draw_subjects
 from .groups import draw_volcano as draw_volcano
 from .groups import volcano_points as volcano_points
+from .maps import MAP_AXES as MAP_AXES
 from .relations import draw_cross_table as draw_cross_table
 from .relations import draw_neighbours as draw_neighbours
 from .relations import draw_paga as draw_paga
+from .relations import draw_shares as draw_shares
 from .relations import draw_umap as draw_umap
 from .style import match_theme as match_theme
+from .style import render as render
+from .style import save_figure as save_figure

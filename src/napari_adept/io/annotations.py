@@ -51,10 +51,9 @@ class Annotation:
         set_source(adata, annotations=[*source(adata).get("annotations", []), name])
         return name
 
-    @property
-    def summary(self) -> str:
-        text = f"{self.domains.sizes.sum():,} of {len(self.domains.codes):,} spots matched."
-        return f"{text} {self.n_unknown:,} rows name spots that are not here." if self.n_unknown else text
+    def summary(self, unit: str) -> str:
+        text = f"{self.domains.sizes.sum():,} of {len(self.domains.codes):,} {unit} matched."
+        return f"{text} {self.n_unknown:,} rows name {unit} that are not here." if self.n_unknown else text
 
 
 def import_annotation(adata: AnnData, path: PathLike, **options: str) -> str:

@@ -54,6 +54,8 @@ def combine(samples: Sequence[AnnData]) -> AnnData:
     listing = pd.DataFrame(listed, index=var.index)
     n_partial = len(var) - _check_enough_is_shared(listing)
     combined = anndata.concat(parts, join="outer", merge="first")
+    if any(sample.antibodies.shape[1] for sample in settled):
+        combined.obsm[keys.ANTIBODIES] = pd.concat([each.antibodies for each in settled]).set_axis(combined.obs_names)
     if n_partial:
         combined.varm[keys.LISTED] = listing
     for name in combined.obs.select_dtypes(["object", "string"]):

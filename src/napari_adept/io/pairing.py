@@ -68,8 +68,9 @@ class SampleFiles:
         anchor, size = self._anchor, self.matrix.bin
         usable = (part for part in parts if part != anchor and (of_any_bin or not size or part.bin in (size, None)))
         both = ((part, anchor.fit(part), self.matrix.fit(part)) for part in usable)
-        fits = {part: (min(pair), *pair, part.bin != size) for part, *pair in both}
-        for (fit, *_), group in groupby(sorted(fits, key=fits.__getitem__), fits.__getitem__):
+        fits = {part: (min(first, second), first, second, part.bin != size) for part, first, second in both}
+        for rank, group in groupby(sorted(fits, key=fits.__getitem__), fits.__getitem__):
+            fit = rank[0]
             if fit.level == DOUBTFUL and not or_doubtful:
                 return
             rivals = self._other_samples

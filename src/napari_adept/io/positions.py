@@ -109,7 +109,9 @@ class Positions:
         if n_missing := int((rows < 0).sum()):
             if not keep_all:
                 adata, rows = adata[rows >= 0].copy(), rows[rows >= 0]
-            add_note(adata, f"{n_missing:,} spots that have no position in {self.path.name} were left out.")
+            add_note(
+                adata, f"{n_missing:,} rows of the matrix that have no position in {self.path.name} were left out."
+            )
         adata.obsm[keys.SPATIAL] = np.vstack([self.xy, [np.nan, np.nan]])[rows]
         for name in self.details.columns.difference(adata.obs.columns, sort=False):
             adata.obs[name] = self.details[name].reindex(rows).to_numpy()

@@ -134,6 +134,8 @@ def _lost_by_hand(old: AnnData, new: AnnData, runs: list[str]) -> Iterator[str]:
             yield f"the samples' column {column!r}"
     if (excluded := excluded_spots(old)).any() and (rows is None or not excluded_spots(new)[rows][excluded].all()):
         yield "spots excluded by hand"
+    if source(old).get("figure") not in (None, source(new).get("figure")):
+        yield "the layout of a figure"
     for section, entry in libraries(old).items():
         theirs = libraries(new).get(section, {})
         if isinstance(entry, Mapping) and _placement(entry) not in (_placement({}), _placement(theirs)):

@@ -28,7 +28,7 @@ class Scan:
 
     def store(self, adata: AnnData, section: str) -> None:
         placed, names = self.overview.to_coordinates, [SCAN]
-        factor = 1 / np.sqrt(abs(np.linalg.det(placed)))
+        factor = 1 / self.overview.pixel_size
         # scanpy and squidpy look for "hires", and can only scale it.
         if not library(adata, section).get("images") and np.allclose(placed, np.diag([1 / factor] * 2 + [1])):
             names.append("hires")
@@ -70,7 +70,7 @@ def store_mosaic(adata: AnnData, section: str, tiles: Mapping[Path, np.ndarray])
     boxes = [np.array([piece.corners.min(axis=0), piece.corners.max(axis=0)]) for piece in pieces]
     low, high = np.min(boxes, axis=(0, 1)), np.max(boxes, axis=(0, 1))
     pixel, first = (
-        max((high - low).max() / _MOSAIC_SIDE, abs(np.linalg.det(pieces[0].to_coordinates)) ** 0.5),
+        max((high - low).max() / _MOSAIC_SIDE, pieces[0].pixel_size),
         pieces[0].levels[0],
     )
     mosaic = np.zeros((*np.ceil((high - low)[::-1] / pixel + 1).astype(int), *first.shape[2:]), first.dtype)

@@ -15,6 +15,8 @@ from anndata.utils import make_index_unique
 from scipy import sparse
 from scipy.io import mmread
 
+from napari_adept.data import keys
+from napari_adept.data.antibodies import antibody_counts
 from napari_adept.data.expression import GENE_FEATURE, gene_features
 from napari_adept.data.ids import are_row_numbers
 from napari_adept.data.limits import check_memory, check_spots
@@ -51,6 +53,8 @@ def read_matrix(sample: SampleFiles) -> AnnData:
             raise InputError(f"{archive.path.name} does not hold just one matrix: unpack it, and open the folder.")
         sample = replace(sample, matrix=matrices[0])
     adata = _read_market(sample) if sample.matrix.name.endswith(".mtx") else _read_hdf5(sample.matrix.path)
+    if (antibodies := antibody_counts(adata)).shape[1]:
+        adata.obsm[keys.ANTIBODIES] = antibodies
     return drop_features(adata, ~gene_features(adata.var))
 
 

@@ -21,9 +21,14 @@ def fit_camera(viewer: Any, layout: Layout, hidden: Collection[str], layers: Seq
         viewer.scene.camera.zoom = (1 - margin) * np.min(viewer.canvas.size / size)
 
 
+def box_in_view(viewer: Any, layout: Layout, margin: float = 1) -> np.ndarray:
+    """The lowest and the highest (x, y) of the layout."""
+    camera = viewer.scene.camera
+    reach = margin * np.array(viewer.canvas.size) / 2 / camera.zoom
+    return (np.array(camera.center[-2:]) + np.array([-reach, reach]))[:, ::-1] / layout.world_scale
+
+
 def spots_in_view(viewer: Any, layout: Layout) -> np.ndarray:
     """With a margin, so that a small move shows no gap."""
-    camera = viewer.scene.camera
-    reach = _VIEW_MARGIN * np.array(viewer.canvas.size) / 2 / camera.zoom / layout.world_scale
-    offsets = layout.yx[layout.placed] - np.array(camera.center[-2:]) / layout.world_scale
-    return layout.placed[(np.abs(offsets) < reach).all(axis=1)]
+    low, high = box_in_view(viewer, layout, _VIEW_MARGIN)
+    return np.flatnonzero(((layout.xy > low) & (layout.xy < high)).all(axis=1))

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from napari.utils.colormaps import Colormap, ensure_colormap
+from napari.utils.colormaps import Colormap
 
 from napari_adept.data.domains import NO_DOMAIN_COLOR
 from napari_adept.layers import panels
 from napari_adept.layers.names import BACKDROP, CAPTIONS, IMAGE, LASSO, OVERVIEW, ROLE, SECTION_NAMES, SESSION, inert
-from napari_adept.maps.colouring import Colouring
+from napari_adept.maps.colouring import Colouring, log_unstretch, ramp
 from napari_adept.maps.layout import Layout, Raster
 from napari_adept.session.session import Session
 
@@ -66,10 +66,21 @@ def lasso_layer(session: Session) -> LayerData:
     return _tagged(session, LASSO, (None, options, "shapes"))
 
 
-def backdrop_layer(session: Session) -> LayerData:
+def regions_layer(session: Session, role: str, pixels: np.ndarray, areas: Raster) -> LayerData:
+    world = session.layout.world_scale
+    options = {
+        "name": "Domain regions",
+        "rgb": True,
+        "scale": (areas.pixel_size * world,) * 2,
+        "interpolation2d": "linear",
+    }
+    return _tagged(session, role, (pixels, {**options, "translate": areas.origin_yx * world}, "image"))
+
+
+def backdrop_layer(session: Session, pixels: np.ndarray) -> LayerData:
     """One layer holds the image and the colour bar of every panel."""
-    layout, maps = session.layout, session.display.maps.values()
-    pixels, size = panels.backdrop(layout, session.images.values(), [each.colormap for each in maps])
+    layout = session.layout
+    size = panels.pixel_size(layout)
     options = {
         "name": "Panel backgrounds",
         "rgb": True,
@@ -110,8 +121,9 @@ def point_features(colouring: Colouring, barcodes: pd.Index, rows: np.ndarray) -
     elif colouring.domains is not None and any(colouring.domains.names):
         names = [inert(name) for name in (*colouring.domains.names, "none")]
         features["domain"] = np.array(names, dtype=object)[colouring.domains.codes[rows]]
+    features |= {part.subject: part.values[rows] for part in colouring.parts if part.values is not None}
     features |= {name: values[rows] for name, values in colouring.details.items()}
-    return pd.DataFrame({**features, "barcode": barcodes.to_numpy()[rows]})
+    return pd.DataFrame({**features, "barcode": barcodes[rows].to_numpy()})
 
 
 def _tagged(session: Session, role: str, layer: LayerData) -> LayerData:
@@ -138,15 +150,19 @@ def _points_data(layout: Layout, colouring: Colouring, barcodes: pd.Index, rows:
     else:
         options |= {
             "face_color": _VALUE,
-            "face_colormap": _with_grey(colouring.colormap),
+            "face_colormap": napari_colormap(colouring.palette, colouring.is_log),
             "face_contrast_limits": colouring.limits,
         }
     return layout.yx[rows], options, "points"
 
 
 @cache
-def _with_grey(name: str) -> Colormap:
-    return Colormap(ensure_colormap(name).colors, name=f"{name}, or grey", nan_color=NO_DOMAIN_COLOR)
+def napari_colormap(palette: str, is_log: bool) -> Colormap:
+    """A log scale bends the colours, so that the values on the colour bar and on hovering stay as they are."""
+    steps = np.linspace(0, 1, 52)
+    controls = np.r_[log_unstretch(steps[:-1]), 1] if is_log else steps
+    name = f"ADEPT {palette}{', log' * is_log}"
+    return Colormap(ramp(palette)[::5], controls=controls, name=name, nan_color=NO_DOMAIN_COLOR)
 
 
 def _raster_data(layout: Layout, raster: Raster, colouring: Colouring) -> LayerData:

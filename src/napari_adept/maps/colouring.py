@@ -1,27 +1,61 @@
 """What colour each spot has, and what hovering over it says."""
 
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.colors import to_rgba_array
+from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgba_array
 
 from napari_adept.data.domains import NO_DOMAIN_COLOR, Domains
+from napari_adept.parameters.look import Look
 
 _TOP_QUANTILE = 0.995
 _HIGHEST = 10
+_RAMPS = {
+    # It grows lighter throughout, as viridis does, but holds no purple that H&E would swallow.
+    "teal to yellow": LinearSegmentedColormap.from_list("", ["#0a3a45", "#0f6f6c", "#2aa363", "#9ad53c", "#fff23a"]),
+    "white to red": colormaps["Reds"],
+    "yellow to blue": colormaps["YlGnBu"],
+    "blue to red": colormaps["coolwarm"],
+    "rainbow": colormaps["turbo"],
+}
+TINTS = ("#ff8000", "#0080ff", "#00ff00")
+"""For genes on one map. The first two add up to white, and are told apart with any colour vision."""
+_LOG_RANGE = 100
+_FADED = 0.15
+
+
+@cache
+def ramp(palette: str) -> np.ndarray:
+    """256 x RGBA, from 0 to 1."""
+    return (_RAMPS.get(palette) or colormaps[palette])(np.linspace(0, 1, 256))
+
+
+def log_stretch(shares: np.ndarray) -> np.ndarray:
+    """From a share of the range to a share of the colours: two decades, and zero."""
+    return np.log1p((_LOG_RANGE - 1) * np.maximum(shares, 0)) / np.log(np.float32(_LOG_RANGE))
+
+
+def log_unstretch(shares: np.ndarray) -> np.ndarray:
+    return np.expm1(shares * np.log(_LOG_RANGE)) / (_LOG_RANGE - 1)
 
 
 @dataclass(frozen=True)
 class Colouring:
-    """Either `domains` or `values`. A spot that is shown and has no value is grey."""
+    """One of `domains`, `values` and `parts`. A spot that is shown and has no value is grey."""
 
     title: str
     domains: Domains | None = None
     values: np.ndarray | None = None
+    parts: tuple["Colouring", ...] = ()
+    """Maps of values that are mixed, each in one of the `TINTS`."""
     limits: tuple[float, float] = (0, 1)
     unit: str = ""
-    colormap: str = "viridis"
+    subject: str = ""
+    """What the values are of. Maps of one subject share the limits that the user sets. Empty for a fixed scale."""
+    palette: str = "teal to yellow"
+    is_log: bool = False
     shown: np.ndarray | None = None
     details: dict[str, np.ndarray] = field(default_factory=dict)
     """More to say on hovering."""
@@ -30,21 +64,10 @@ class Colouring:
 
     @classmethod
     def of_values(
-        cls,
-        title: str,
-        values: np.ndarray,
-        unit: str = "",
-        limits: tuple[float, float] | None = None,
-        colormap: str = "viridis",
+        cls, title: str, values: np.ndarray, unit: str = "", limits: tuple[float, float] | None = None
     ) -> "Colouring":
-        return cls(
-            title,
-            values=values,
-            limits=limits or (0.0, near_the_top(values) or 1.0),
-            unit=unit,
-            colormap=colormap,
-            shown=np.isfinite(values),
-        )
+        limits = limits or (0.0, near_the_top(values) or 1.0)
+        return cls(title, values=values, limits=limits, unit=unit, subject=title, shown=np.isfinite(values))
 
     @classmethod
     def of_spots(cls, title: str, n_spots: int, color: str) -> "Colouring":
@@ -53,28 +76,68 @@ class Colouring:
     def only(self, shown: np.ndarray) -> "Colouring":
         return replace(self, shown=shown if self.shown is None else shown & self.shown)
 
+    def in_look(self, look: Look) -> "Colouring":
+        if self.parts:
+            mixed = replace(self, parts=tuple(part.in_look(look) for part in self.parts))
+            return mixed.only(np.any(np.array([part.shown for part in mixed.parts]), axis=0))
+        if self.values is None or not self.subject:
+            return self
+        limits = look.limits.get(self.subject, self.limits)
+        styled = replace(self, limits=limits, palette=look.palette, is_log=look.is_log)
+        return styled.only(~(self.values <= limits[0])) if look.hides_zeros else styled
+
+    def featuring(self, names: tuple[str, ...]) -> "Colouring":
+        """The other domains fade."""
+        if not names or self.domains is None:
+            return self
+        pairs = zip(self.domains.names, self.domains.colors)
+        colors = [color if name in names else to_hex((color, _FADED), keep_alpha=True) for name, color in pairs]
+        return replace(self, domains=replace(self.domains, colors=colors))
+
     @property
     def legend(self) -> dict[str, str]:
-        """Each domain's colour, by name."""
-        return (
-            {name: color for name, color in zip(self.domains.names, self.domains.colors) if name}
-            if self.domains
-            else {}
-        )
+        """The colour of each domain or mixed gene, by name."""
+        if self.domains is None:
+            return {part.subject: tint for part, tint in zip(self.parts, TINTS)}
+        return {name: color for name, color in zip(self.domains.names, self.domains.colors) if name}
+
+    @property
+    def scales(self) -> list["Colouring"]:
+        """The maps of values that this is made of."""
+        return [each for each in self.parts or [self] if each.values is not None]
+
+    def describe(self, spot: int) -> list[str]:
+        lines = [f"{each.title}: {each.values[spot]:.3g}" for each in self.scales if each.values is not None]
+        if self.domains is not None and (code := self.domains.codes[spot]) >= 0 and self.domains.names[code]:
+            lines.append(f"Domain: {self.domains.names[code]}")
+        return [*lines, *(f"{name.capitalize()}: {values[spot]:.3g}" for name, values in self.details.items())]
 
     def rgba(self) -> np.ndarray:
         """Spots x 4 bytes."""
-        if self.domains is not None:
-            table, index = to_rgba_array([*self.domains.colors, NO_DOMAIN_COLOR]), self.domains.codes
+        if self.parts:
+            mixed = np.column_stack([part._shares() for part in self.parts]) @ _as_bytes(TINTS[: len(self.parts)])
+            mixed[:, 3] = 255
+            packed = np.minimum(mixed, 255).astype(np.uint8).view(np.uint32)[:, 0]
+        elif self.domains is not None:
+            packed = _as_bytes([*self.domains.colors, NO_DOMAIN_COLOR]).view(np.uint32)[:, 0][self.domains.codes]
         else:
             assert self.values is not None
-            scaled = (np.nan_to_num(self.values) - self.limits[0]) * (255 / (self.limits[1] - self.limits[0]))
-            table = np.vstack([colormaps[self.colormap](np.arange(256)), to_rgba_array(NO_DOMAIN_COLOR)])
-            index = np.where(np.isnan(self.values), np.int16(-1), scaled.clip(0, 255).astype(np.int16))
-        packed = (255 * table).round().astype(np.uint8).view(np.uint32)[:, 0][index]
+            index = np.where(np.isnan(self.values), np.int16(-1), (255 * self._shares()).astype(np.int16))
+            table = np.vstack([_as_bytes(ramp(self.palette)), _as_bytes([NO_DOMAIN_COLOR])])
+            packed = table.view(np.uint32)[:, 0][index]
         if self.shown is not None:
             packed *= self.shown
         return packed.view(np.uint8).reshape(-1, 4)
+
+    def _shares(self) -> np.ndarray:
+        """How far up the colours each spot is."""
+        assert self.values is not None
+        shares = ((np.nan_to_num(self.values) - self.limits[0]) / (self.limits[1] - self.limits[0])).clip(0, 1)
+        return (log_stretch(shares) if self.is_log else shares).astype(np.float32)
+
+
+def _as_bytes(colors: object) -> np.ndarray:
+    return (255 * to_rgba_array(colors)).round().astype(np.uint8)  # type: ignore[arg-type]
 
 
 def near_the_top(values: np.ndarray) -> float:

@@ -36,10 +36,14 @@ class Raster:
     """The spot under each pixel, or -1."""
     origin_yx: np.ndarray
     pixel_size: float
+    reach: np.ndarray | None = None
+    """How far each pixel is from its spot, as a share of the furthest that is drawn."""
 
-    def paint(self, rgba: np.ndarray) -> np.ndarray:
-        packed = np.append(np.ascontiguousarray(rgba).view(np.uint32), np.uint32(0))
-        return packed[self.spot_at].view(np.uint8).reshape(*self.spot_at.shape, 4)
+    def paint(self, rgba: np.ndarray, size: float = 1) -> np.ndarray:
+        packed = np.append(np.ascontiguousarray(rgba).view(np.uint32), np.uint32(0))[self.spot_at]
+        if size < 1 and self.reach is not None:
+            packed *= self.reach <= size
+        return packed.view(np.uint8).reshape(*self.spot_at.shape, 4)
 
 
 class Layout:
@@ -116,10 +120,23 @@ class Layout:
     def world_affine(self, image: Image) -> np.ndarray:
         return np.diag([self.world_scale, self.world_scale, 1]) @ _FLIP @ image.to_coordinates @ _FLIP
 
+    def spot_near(self, xy: np.ndarray, reach: float) -> int | None:
+        distance, nearest = self._tree.query(xy, distance_upper_bound=reach)
+        return int(self.placed[nearest]) if np.isfinite(distance) else None
+
+    def spots_on_grid(self, low: np.ndarray, high: np.ndarray, pixel: float, reach: float) -> tuple[np.ndarray, ...]:
+        """For each pixel from `low` to `high`, the nearest spot within `reach` or -1, and its distance."""
+        grid = np.indices(np.ceil((high - low)[::-1] / pixel).astype(int))[::-1].transpose(1, 2, 0) * pixel + low
+        distances, nearest = self._tree.query(grid, distance_upper_bound=reach, workers=-1)
+        return np.append(self.placed, -1).astype(np.int32)[nearest], distances
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(self.xy[self.placed], balanced_tree=False)
+
     def _rasterise(self) -> Raster:
         extent = np.ptp(self.box, axis=0)
         pixel = max(np.sqrt(extent.prod() / _RASTER_PIXELS), extent.max() / 8000, self.diameter / 4)
-        grid = np.indices(np.ceil(extent[::-1] / pixel).astype(int)).transpose(1, 2, 0) * pixel + self.box[0, ::-1]
-        tree = KDTree(self.yx[self.placed], balanced_tree=False)
-        nearest = tree.query(grid, distance_upper_bound=0.85 * max(self.diameter, pixel), workers=-1)[1]
-        return Raster(np.append(self.placed, -1).astype(np.int32)[nearest], self.box[0, ::-1], float(pixel))
+        reach = 0.85 * max(self.diameter, pixel)
+        spots, distances = self.spots_on_grid(self.box[0], self.box[1], pixel, reach)
+        return Raster(spots, self.box[0, ::-1], float(pixel), (distances / reach).astype(np.float32))

@@ -1,3 +1,4 @@
+from . import figure as figure
 from . import study as study
 from .opening import open_paths as open_paths
 from .opening import open_session as open_session

@@ -14,6 +14,7 @@ _NEEDED_TO_SHOW_A_SAMPLE = (
     "figures.groups",
     "figures.relations",
     "figures.diagnostics",
+    "session.figure",
 )
 
 

@@ -113,7 +113,10 @@ def impute(session: Session, params: SaeParameters) -> None:
 
     def store(result: SaeResult) -> None:
         session.add(result.store)
-        session.display.show_sae_gene(session.display.view.gene or result.model.most_patterned_gene())
+        session.display.show_sae_gene(
+            next((gene for gene in session.display.view.genes if gene in sample.expression.genes), None)
+            or result.model.most_patterned_gene()
+        )
 
     session.start(Job(IMPUTE, steps, store))
 

@@ -14,6 +14,7 @@ from napari_adept.data.space import find_coordinates
 from napari_adept.errors import ChoiceNeeded
 from napari_adept.io.combine import combine
 from napari_adept.io.read import ReadOptions, read_steps
+from napari_adept.io.recent import remember_input
 from napari_adept.progress import Progress, Steps
 from napari_adept.session.session import Session
 
@@ -22,6 +23,8 @@ def open_paths(paths: Sequence[str], beside: AnnData | None = None, **options: A
     """`beside` is a sample to which these are added as further sections."""
     adata = yield from read_steps(paths, ReadOptions(**options), can_ask=True)
     session = yield from open_session(adata if beside is None else combine([beside, adata]))
+    if beside is None:
+        remember_input(paths)
     if beside is None and "file" in session.sample.facts and Path(paths[0]).suffix.lower() == ".h5ad":
         session.saved_path = Path(paths[0])
     return session

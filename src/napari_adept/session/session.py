@@ -17,7 +17,6 @@ from napari_adept.data import keys
 from napari_adept.data.domains import Domains, included_labels
 from napari_adept.data.earlier import describe, label_titles, short_title
 from napari_adept.data.fields import snapshot
-from napari_adept.data.groups import Groups
 from napari_adept.data.images import Alignment, Image, alignment_of, stored_image, update_library
 from napari_adept.data.inheriting import inherit_work
 from napari_adept.data.keys import RunKeys
@@ -27,8 +26,10 @@ from napari_adept.data.sample_columns import offered_columns, sample_table
 from napari_adept.data.source import set_source, source
 from napari_adept.io.annotations import Annotation, read_annotation
 from napari_adept.io.h5ad import save_steps
+from napari_adept.io.recent import remember_input
 from napari_adept.io.scans import Scan, ScanCache, load_scan
 from napari_adept.maps.layout import Layout
+from napari_adept.maps.regions import Regions
 from napari_adept.progress import Steps, drain, single
 from napari_adept.sae.model import SaeModel
 from napari_adept.session.analyses import Analyses
@@ -63,9 +64,12 @@ class Session:
         self._titles: Cached[dict[str, str]] = Cached()
         self._samples: Cached[list[pd.DataFrame]] = Cached()
         self.recutter: Cached[Recutter] = Cached()
+        self.figure_regions: Cached[Regions] = Cached()
         self._read()
         self._saved_work = self.revision.work
-        self.display = Display(self.run, self.sae, self.revision, partial(included_labels, adata))
+        self.display = Display(
+            self.run, self.sae, self.revision, partial(included_labels, adata), self.layout, self.jobs
+        )
         self.display.restore(source(adata).get("view", {}))
         self.display.changed.connect(self._remember_view)
         self.analyses = Analyses(self.jobs, self.run, self.revision, self._keep_umap)
@@ -181,7 +185,7 @@ class Session:
 
         def store(annotation: Annotation) -> None:
             self.display.show_labels(self.add(annotation.store))
-            self.jobs.say(annotation.summary)
+            self.jobs.say(annotation.summary(sample.unit))
 
         self.start(Job("Import", steps, store))
 
@@ -211,6 +215,10 @@ class Session:
     def _keep_umap(self, layout: np.ndarray) -> None:
         self.adata.obsm[RunKeys().umap] = layout
 
+    def remember_reference(self, column: str) -> None:
+        """The labels that the domains were compared with last, for the export."""
+        set_source(self.adata, reference=column)
+
     def _remember_view(self) -> None:
         set_source(self.adata, view=self.display.saved_view)
 
@@ -234,16 +242,15 @@ class Session:
     def _mark_saved(self, path: Path, work: tuple[int, int], stamp: str) -> None:
         self.saved_path, self._saved_work = path, work
         set_source(self.adata, file=stamp)
+        remember_input([path])
         self._work_changed()
 
     def export(self, folder: Path, genes: Sequence[str], parts: Collection[str]) -> None:
-        self.notice_outside_changes()
-        run = Run.read(self.adata, sample=self.sample)  # anew, for a UMAP that was shown since
-        held = run, self.sae, Groups.remembered(self.adata, self.sample)
+        adata, sample = self.snapshot(), self.sample
 
         def steps() -> Steps[None]:
             yield from loading("exports.folder")
-            yield from exports.export_steps(exports.Contents(*held), folder, genes, parts)
+            yield from exports.export_steps(exports.Contents.read(adata, sample=sample), folder, genes, parts)
 
         self.start(Job(EXPORT, steps, lambda _: self.jobs.say(f"Exported to {folder}")))
 
@@ -275,7 +282,7 @@ class Session:
         if discard:
             self.recovery.forget()
         self.recovery.release()
-        return self.jobs.drop(*(job.name for job in self.jobs.running if job.name not in (SAVE, EXPORT)))
+        return self.jobs.drop(*(job.name for job in self.jobs.running if not job.name.startswith((SAVE, EXPORT))))
 
     def start(self, job: Job) -> None:
         self.jobs.say("")
@@ -299,13 +306,13 @@ class Session:
         self.work_changed.emit()
 
     def _labels_changed(self, message: str = "", kept_as: str | None = None) -> None:
-        fit = self.revision.fit
-        self.analyses.stop()
+        fit, membership, view = self.revision.fit, self.revision.membership, self.display.view
         self._work_changed()
         if self.revision.fit != fit:
             self.jobs.drop(RECUT, SUGGEST)
         self.analyses.follow(self.run, self.revision)
-        self.display.show_domains()
+        keeps_view = view.genes and (self.revision.fit, self.revision.membership) == (fit, membership) and not message
+        self.display.show(view if keeps_view else self.display.domains_view)  # a new name or colour leaves a gene there
         self.changed.emit()
         kept = f"The labels before this are kept as {short_title(kept_as)}, in Explore > Compare." if kept_as else ""
         self.jobs.say(f"{message} {kept}".strip())

@@ -30,8 +30,8 @@ class Work:
     fields: Fields
     images: Mapping[str, Mapping[str, Any]]
     """For each section whose image was attached or aligned, what that added to its library."""
-    columns: Mapping[str, list[str]]
-    """The names of the annotations, and of the samples' columns."""
+    facts: Mapping[str, Any]
+    """The names of the annotations and of the samples' columns, and the figure's layout."""
 
     @classmethod
     def of(cls, adata: AnnData, changed_images: list[str]) -> "Work":
@@ -48,7 +48,7 @@ class Work:
         for group in (_fit_fields(keys.ADEPT), keys.SAE_MODEL, *earlier):
             if (size := _size(values := take(adata, group))) <= room:
                 fields, room = fields | values, room - size
-        return cls(fields, images, columns)
+        return cls(fields, images, {**columns, "figure": source(adata).get("figure")})
 
     def restore(self, adata: AnnData) -> None:
         fields = {
@@ -59,13 +59,13 @@ class Work:
         embedding = fields.get(("obsm", keys.SAE_EMBEDDING))
         is_other_model = embedding is not None and not np.array_equal(embedding, adata.obsm.get(keys.SAE_EMBEDDING, []))
         put(adata, fields, [*run_fields(adata), *([keys.SAE_LAYER] if is_other_model else [])])
-        set_source(adata, **self.columns)
+        set_source(adata, **self.facts)
         for section, parts in self.images.items():
             update_library(adata, section, **parts)
 
     def write(self, path: Path, attributes: Mapping[str, str]) -> None:
         values = [*map(_without_barcodes, self.fields.values()), *self.images.values()]
-        contents = json.dumps([list(self.fields), list(self.images), self.columns])
+        contents = json.dumps([list(self.fields), list(self.images), self.facts])
         with atomic(path) as scratch:
             elements = {str(number): value for number, value in enumerate(values)}
             drain(write_elements(scratch, elements, {**attributes, "contents": contents}))
@@ -73,9 +73,9 @@ class Work:
     @classmethod
     def read(cls, path: Path) -> "Work":
         with reading(path, "unsaved work"), h5py.File(path) as file:
-            fields, sections, columns = json.loads(file.attrs["contents"])
+            fields, sections, facts = json.loads(file.attrs["contents"])
             values = (anndata.io.read_elem(file[str(number)]) for number in range(len(file)))
-            return cls(dict(zip(map(tuple, fields), values)), dict(zip(sections, values)), columns)
+            return cls(dict(zip(map(tuple, fields), values)), dict(zip(sections, values)), facts)
 
 
 def _fit_fields(key: str) -> list[Field]:

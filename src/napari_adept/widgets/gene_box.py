@@ -1,39 +1,52 @@
-"""A searchable box for one gene. A combo box would take a minute to fill with a whole transcriptome."""
+"""A searchable box for genes. A combo box would take a minute to fill with a whole transcriptome."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 
-from qtpy.QtCore import QStringListModel, Qt, Signal
-from qtpy.QtWidgets import QCompleter, QLineEdit
+from magicgui.widgets import LineEdit
+from qtpy.QtCore import QStringListModel, Qt
+from qtpy.QtWidgets import QCompleter
 
 _MOST_SUGGESTIONS = 200
+_LAST_NAME = r"[^,;\s]*$"
 
 
-class GeneBox(QLineEdit):
-    chosen = Signal()
+class GeneBox(LineEdit):
+    """It suggests names for the gene that is being typed, and leaves those before it."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_enter: Callable[[], object], placeholder: str = "One gene or several, then Enter") -> None:
         super().__init__()
-        self.setPlaceholderText("Type a gene, then Enter")
-        self._genes: list[tuple[str, str]] = []
-        self._suggestions = QStringListModel(self)
-        completer = QCompleter(self._suggestions, self)
-        completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
-        completer.setCompletionMode(QCompleter.CompletionMode.UnfilteredPopupCompletion)
-        self.setCompleter(completer)
-        completer.activated.connect(self._accept)
-        self.textEdited.connect(self._suggest)
-        self.returnPressed.connect(self.chosen)
+        self.native.setPlaceholderText(placeholder)
+        self._genes: list[str] = []
+        self._on_enter, self._suggestions = on_enter, QStringListModel(self.native)
+        self.completer = QCompleter(self._suggestions, self.native)
+        self.completer.setCompletionMode(QCompleter.CompletionMode.UnfilteredPopupCompletion)
+        self.completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
+        self.completer.setWidget(self.native)
+        self.completer.activated[str].connect(self._accept)
+        self.native.textEdited.connect(self._suggest)
+        self.native.returnPressed.connect(self._enter)
 
     def set_genes(self, genes: Iterable[str]) -> None:
-        self._genes = [(gene.lower(), gene) for gene in genes]
-        self.clear()
+        self._genes, self.value = list(genes), ""
 
-    def _suggest(self, typed: str) -> None:
+    def _suggest(self, text: str) -> None:
         """Names that start with the text come before names that only contain it."""
-        typed = typed.strip().lower()
-        found = [(lower.find(typed), len(lower), gene) for lower, gene in self._genes if typed and typed in lower]
+        typed = re.findall(_LAST_NAME, text)[0].lower()
+        found = [(at, len(gene), gene) for gene in self._genes if typed and (at := gene.lower().find(typed)) >= 0]
         self._suggestions.setStringList([gene for *_, gene in sorted(found)[:_MOST_SUGGESTIONS]])
+        if found:
+            self.completer.complete()
+            self.completer.popup().selectionModel().clear()  # Enter takes what was typed, until an arrow key chooses
+        else:
+            self.completer.popup().hide()
+
+    def _enter(self) -> None:
+        popup = self.completer.popup()
+        if not (popup.isVisible() and popup.selectionModel().hasSelection()):
+            popup.hide()
+            self._on_enter()
 
     def _accept(self, gene: str) -> None:
-        self.setText(gene)
-        self.chosen.emit()
+        self.value = re.sub(_LAST_NAME, "", self.value, count=1) + gene
+        self._on_enter()

@@ -7,7 +7,7 @@ from pathlib import Path
 from magicgui.widgets import CheckBox, Container, FloatSpinBox
 from qtpy.QtWidgets import QFileDialog, QVBoxLayout, QWidget
 
-from napari_adept.widgets.parts import button, chooser, fill, row, set_choices
+from napari_adept.widgets.parts import Chooser, button, fill, row
 from napari_adept.widgets.workspace import Workspace
 
 _IMAGES = "Images (*.tif *.tiff *.btf *.svs *.png *.jpg *.jpeg)"
@@ -18,8 +18,7 @@ class ImageControls(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
-        self.section = chooser()
-        self.section.activated.connect(self._read)
+        self.section = Chooser(self._read)
         self.alignment = Container(
             widgets=[
                 CheckBox(name="flip_x", text="Flip left to right"),
@@ -42,16 +41,15 @@ class ImageControls(QWidget):
     def _on_session(self) -> None:
         session = self._workspace.session
         names = [each.name for each in session.layout.sections] if session and session.layout.is_spatial else []
-        self.section.clear()
-        set_choices(self.section, names)
-        self.section.setVisible(len(names) > 1)
+        self.section.offer(names, next(iter(names), None))
+        self.section.native.setVisible(len(names) > 1)
         self.setEnabled(bool(names))
         for shift in (self.alignment.shift_x, self.alignment.shift_y):
             shift.native.setSingleStep(session.layout.diameter / 2 if session else 1)
         self._read()
 
     def _read(self) -> None:
-        session, section = self._workspace.session, self.section.currentText()
+        session, section = self._workspace.session, self.section.value
         if session is None or section not in session.sample.libraries:
             return
         self.alignment.enabled = section in session.images
@@ -62,10 +60,10 @@ class ImageControls(QWidget):
 
     def _write(self) -> None:
         if session := self._workspace.session:
-            session.align_image(self.section.currentText(), **self.alignment.asdict())
+            session.align_image(self.section.value, **self.alignment.asdict())
 
     def _attach(self) -> None:
         session = self._workspace.session
         assert session is not None
         if path := QFileDialog.getOpenFileName(self, "Attach a scan", str(session.folder()), _IMAGES)[0]:
-            session.attach_scan(self.section.currentText(), Path(path))
+            session.attach_scan(self.section.value, Path(path))

@@ -2,40 +2,50 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from qtpy.QtCore import QSize
-from qtpy.QtWidgets import QVBoxLayout, QWidget
+from qtpy.QtCore import QEvent, QSize
+from qtpy.QtWidgets import QDockWidget, QSizePolicy, QTabWidget, QVBoxLayout, QWidget
 
 from napari_adept.session.loading import load_in_background
-from napari_adept.widgets.parts import Connections, fill, scrolled, stack, timer
-from napari_adept.widgets.plot import Plot
+from napari_adept.widgets.figure_window import open_figure_window
+from napari_adept.widgets.parts import Connections, Item, fill, timer
+from napari_adept.widgets.plot import Canvas
 from napari_adept.widgets.status import JobStatus, WorkBar
 from napari_adept.widgets.workspace import workspace_of
 
 if TYPE_CHECKING:
     from napari_adept.session.session import Session
 
-_WIDTH = 380
+_WIDTH = 450
 _LOADING_DELAY_MS = 200
 
 
 class Panel(QWidget):
+    """Its own controls and tabs, above the jobs and the buttons that are the same in every dock."""
+
+    title: ClassVar[str]
+
     def __init__(self, viewer: Any) -> None:
         super().__init__()
         self.workspace = workspace_of(viewer)
         self.viewer = self.workspace.viewer
-        self.status, self.work_bar = JobStatus(self.workspace), WorkBar(self.workspace)
+        self.status = JobStatus(self.workspace)
+        self.work_bar = WorkBar(self.workspace, self.workspace.asking(partial(open_figure_window, self.workspace)))
+        self.tab_bar = QTabWidget()
+        self.tab_bar.setStyleSheet("QTabBar::tab { padding: 4px 6px; min-width: 0 }")
         connections = Connections()
         connections.add(self.viewer.events.theme, self._on_theme)
         self.destroyed.connect(lambda: connections.clear())
 
-    def lay_out(self, *items: QWidget | None) -> None:
+    def lay_out(self, *above_the_tabs: Item) -> None:
         """Call last in a subclass's constructor."""
-        content = stack(*items)
-        content.layout().setContentsMargins(6, 4, 6, 4)
-        fill(QVBoxLayout(self), scrolled(content))
+        layout = fill(QVBoxLayout(self), *above_the_tabs, self.tab_bar, self.status, self.work_bar)
+        layout.setContentsMargins(6, 4, 6, 4)
+        layout.setStretchFactor(self.tab_bar, 1)
         self.setMinimumWidth(_WIDTH)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self.workspace.session_changed.connect(self._on_session)
         self.workspace.status_changed.connect(self.update_controls)
         self.workspace.view_changed.connect(self.on_view)
@@ -48,6 +58,11 @@ class Panel(QWidget):
 
     def sizeHint(self) -> QSize:
         return QSize(_WIDTH, 640)
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.ParentChange and isinstance(self.parent(), QDockWidget):
+            self.parent().setWindowTitle(self.title)  # with the plugin's name added, the tabs would be cut short
+        return super().event(event)
 
     @property
     def session(self) -> Session | None:
@@ -68,5 +83,5 @@ class Panel(QWidget):
         self.on_view()
 
     def _on_theme(self) -> None:
-        for plot in self.findChildren(Plot):
-            plot.follow_theme()
+        for canvas in self.findChildren(Canvas):
+            canvas.redraw()

@@ -7,12 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from qtpy.QtWidgets import QFileDialog, QMenu, QPushButton, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QFileDialog, QVBoxLayout, QWidget
 
 import napari_adept.session
+from napari_adept.io.recent import recent_inputs
 from napari_adept.plugin.samples import download_mouse_brain
 from napari_adept.progress import Steps, single
-from napari_adept.widgets.parts import Text, button, fill, row
+from napari_adept.widgets.parts import Text, button, fill, menu_button, row
 from napari_adept.widgets.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -35,8 +36,9 @@ class SampleBar(QWidget):
         self.file_button = button(
             "Open file…", partial(self._ask, False), ".h5ad, 10x .h5, .gem or a table. Choose several for a study."
         )
-        self.more_button, menu = QPushButton("More"), QMenu(self)
-        self.more_button.setMenu(menu)
+        self.recent_button, self.recent_menu = menu_button("Recent")
+        self.recent_menu.aboutToShow.connect(self._list_recent)
+        self.more_button, menu = menu_button("More")
         self._adding = [
             menu.addAction("Add sections from a folder…", lambda: self._ask(True, adding=True)),
             menu.addAction("Add sections from files…", lambda: self._ask(False, adding=True)),
@@ -49,7 +51,11 @@ class SampleBar(QWidget):
         menu.addAction("Simulated tissue", lambda: self._open_made("Simulating", lambda: napari_adept.simulate()))
         menu.addAction("Visium mouse brain (download)", lambda: self._open_made("Downloading", download_mouse_brain))
         self.found = Text(_NOTHING_OPEN)
-        fill(QVBoxLayout(self), row(self.folder_button, self.file_button, self.more_button), self.found)
+        fill(
+            QVBoxLayout(self),
+            row(self.folder_button, self.file_button, self.recent_button, self.more_button),
+            self.found,
+        )
         for signal in (workspace.session_changed, workspace.status_changed):
             signal.connect(self._refresh)
         self._refresh()
@@ -57,13 +63,22 @@ class SampleBar(QWidget):
     def _refresh(self) -> None:
         session = self._workspace.session
         self.found.say(session.sample.summary if session else _NOTHING_OPEN)
-        for control in (self.folder_button, self.file_button, self.more_button):
-            control.setEnabled(not self._workspace.opening.running)
+        for control in (self.folder_button, self.file_button, self.recent_button, self.more_button):
+            control.enabled = not self._workspace.opening.running
         for action in self._adding:
             action.setEnabled(session is not None)
         self._sections.setEnabled(session is not None and session.run.fit is None)
         facts = session.sample.facts if session else {}
         self.parts_menu.setEnabled(len(facts.get("inputs", [])) == 1 and "format_version" not in facts)
+
+    def _list_recent(self) -> None:
+        self.recent_menu.clear()
+        for paths in recent_inputs():
+            first, others = Path(paths[0]), f" and {len(paths) - 1} more" * (len(paths) > 1)
+            title = f"{first.name}{others}, in {first.parent.name}".replace("&", "&&")
+            self.recent_menu.addAction(title, partial(self._workspace.open_paths, paths))
+        if self.recent_menu.isEmpty():
+            self.recent_menu.addAction("Nothing yet").setEnabled(False)
 
     def _point_at(self, title: str, option: str, session: Session) -> None:
         if path := QFileDialog.getOpenFileName(self, title, str(session.folder()))[0]:

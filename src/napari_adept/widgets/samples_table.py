@@ -11,20 +11,22 @@ from qtpy.QtWidgets import QFileDialog, QInputDialog, QTableWidgetItem, QVBoxLay
 
 import napari_adept.session
 from napari_adept.widgets.parts import button, fill, row
-from napari_adept.widgets.tables import Table
+from napari_adept.widgets.tables import HEADER_HEIGHT, ROW_HEIGHT, ShortTable
 from napari_adept.widgets.workspace import Workspace
 
 _FIXED_COLUMNS = 2
-_MOST_ROWS = 6
 
 
 class SamplesTable(QWidget):
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, most_rows: int = 18) -> None:
         super().__init__()
-        self._workspace, self.table = workspace, Table(0)
+        self._most_rows = most_rows
+        self._workspace, self.table = workspace, ShortTable()
+        self._order: tuple[int, bool] | None = None
+        self.table.sort_asked.connect(self._sort)
         self._drawn: tuple[Any, Any] = None, None
-        self.table.setSelectionBehavior(Table.SelectionBehavior.SelectItems)
-        self.table.setEditTriggers(Table.EditTrigger.AnyKeyPressed | Table.EditTrigger.DoubleClicked)
+        self.table.setSelectionBehavior(ShortTable.SelectionBehavior.SelectItems)
+        self.table.setEditTriggers(ShortTable.EditTrigger.AnyKeyPressed | ShortTable.EditTrigger.DoubleClicked)
         self.table.setToolTip("Untick a sample to hide it. Select several cells and type, to fill them all.")
         self.table.itemChanged.connect(self._on_item)
         buttons = row(
@@ -32,7 +34,7 @@ class SamplesTable(QWidget):
             button("Add column…", self._add_column),
             button("Remove", self._remove_column, "Remove the selected column"),
         )
-        fill(QVBoxLayout(self), self.table, buttons)
+        fill(QVBoxLayout(self), self.table.search, self.table, buttons, None)
         for signal in (workspace.session_changed, workspace.status_changed, workspace.view_changed):
             signal.connect(self._refresh)
         self._refresh()
@@ -43,6 +45,9 @@ class SamplesTable(QWidget):
             return
         self._drawn, columns = (session.samples, session.display.hidden), session.sample_columns
         sizes, texts = session.sample.sections.value_counts(), session.samples.reindex(columns=columns, fill_value="")
+        if self._order and self._order[0] < _FIXED_COLUMNS + len(columns):
+            by = [texts.index.to_series(), sizes, *(values for _, values in texts.items())][self._order[0]]
+            texts = texts.loc[by.sort_values(ascending=self._order[1], kind="stable").index]
         self.table.blockSignals(True)
         self.table.setColumnCount(_FIXED_COLUMNS + len(columns))
         self.table.setHorizontalHeaderLabels(["Sample", session.sample.unit.capitalize(), *columns])
@@ -60,12 +65,19 @@ class SamplesTable(QWidget):
             self.table.item(number, 0).setCheckState(Qt.CheckState.Unchecked if is_hidden else Qt.CheckState.Checked)
         self.table.blockSignals(False)
         self.table.fit_columns()
-        self.table.setFixedHeight(30 + self.table.rowHeight(0) * min(len(texts), _MOST_ROWS))
+        self.table.filter()
+        self.table.setFixedHeight(HEADER_HEIGHT + ROW_HEIGHT * min(len(texts), self._most_rows))
+
+    def _sort(self, column: int, is_rising: bool) -> None:
+        self._order, self._drawn = (column, is_rising), (None, None)
+        self.table.clearSelection()
+        self._refresh()
 
     def _on_item(self, item: QTableWidgetItem) -> None:
         session, column = self._workspace.session, item.column()
         assert session is not None
         selected = {each.row() for each in self.table.selectedItems() if each.column() == column}
+        selected = {row for row in selected if not self.table.isRowHidden(row)}
         names = [self.table.item(row, 0).text() for row in (selected if item.row() in selected else [item.row()])]
         if column == 0:
             session.display.show_sections(names, item.checkState() == Qt.CheckState.Checked)

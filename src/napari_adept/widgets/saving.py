@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from napari_adept.session.session import Session
 
 Answer = QMessageBox.StandardButton
+_FIGURE_FILES = {"PDF (*.pdf)": ".pdf", "SVG (*.svg)": ".svg", "PNG (*.png)": ".png", "TIFF (*.tif)": ".tif"}
 
 
 def ask_and_save(
@@ -44,3 +46,13 @@ def save_question(parent: QWidget, session: Session) -> QMessageBox:
 
 def answer_to(box: QMessageBox) -> QMessageBox.StandardButton:
     return box.standardButton(clicked) if (clicked := box.clickedButton()) else Answer.Cancel
+
+
+def ask_for_figure_path(parent: QWidget, session: Session, name: str) -> Path | None:
+    suggested = session.folder() / f"{file_names([f'{session.sample.name} {name}'])[0]}.pdf"
+    chosen, kind = QFileDialog.getSaveFileName(parent, "Save", str(suggested), ";;".join(_FIGURE_FILES))
+    if not chosen or Path(chosen).suffix.lower() in (*_FIGURE_FILES.values(), ".tiff"):
+        return Path(chosen) if chosen else None
+    path = Path(chosen + _FIGURE_FILES.get(kind, ".pdf"))  # the dialog has not asked about replacing this one
+    numbered = (path.with_stem(f"{path.stem} {number}") for number in count(2))
+    return next(each for each in chain([path], numbered) if not each.exists())

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
-from qtpy.QtWidgets import QLabel, QProgressBar, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QHBoxLayout, QLabel, QProgressBar, QVBoxLayout, QWidget
 
 from napari_adept.session.jobs import SAVE, Job, JobQueue
 from napari_adept.widgets.parts import Text, button, fill, row, stack
@@ -16,14 +17,16 @@ class _JobRow(QWidget):
     def __init__(self, queue: JobQueue, job: Job) -> None:
         super().__init__()
         self.bar, self.stage, self._job = QProgressBar(), Text(), job
-        self.bar.setRange(0, 100)
+        self.bar.setFixedSize(110, 14)
+        self.bar.setTextVisible(False)
+        self.stage.setWordWrap(False)
         self._cancel = button("Cancel", partial(queue.cancel, job))
-        fill(QVBoxLayout(self), row(self.bar, self._cancel), self.stage)
+        fill(QHBoxLayout(self), self.bar, self.stage, self._cancel).setStretchFactor(self.stage, 1)
 
     def refresh(self) -> None:
         self.stage.say(self._job.progress.stage)
         self.bar.setValue(round(100 * self._job.progress.fraction))
-        self._cancel.setEnabled(not self._job.progress.is_final)
+        self._cancel.enabled = not self._job.progress.is_final
 
 
 class JobStatus(QWidget):
@@ -59,14 +62,14 @@ class JobStatus(QWidget):
         self._bars.setVisible(bool(running))
         message = self._speaker.message
         self.message.say(message.text, message.is_problem)
-        self.override_button.setText(message.override[0] if message.override else "")
-        self.override_button.setVisible(message.override is not None)
+        self.override_button.text = message.override[0] if message.override else ""
+        self.override_button.native.setVisible(message.override is not None)
 
 
 class WorkBar(QWidget):
-    """Undo, Redo and Save, the mark of unsaved work, and the offer of work from before a crash."""
+    """Undo, Redo, Save and the figure, the mark of unsaved work, and the offer of work from before a crash."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, open_figure: Callable[[], object]) -> None:
         super().__init__()
         self._workspace = workspace
         self.undo_button = button("Undo", workspace.undo)
@@ -82,7 +85,8 @@ class WorkBar(QWidget):
             button("Recover", workspace.asking(lambda session: session.recover())),
             button("Discard", workspace.asking(lambda session: session.decline_offer()), "Delete that work"),
         )
-        buttons = row(self.undo_button, self.redo_button, self.save_button, None, self.unsaved_mark)
+        self.figure_button = button("Make a figure…", open_figure)
+        buttons = row(self.undo_button, self.redo_button, self.save_button, self.unsaved_mark, None, self.figure_button)
         fill(QVBoxLayout(self), buttons, self.notice, self._answers)
         for signal in (workspace.session_changed, workspace.status_changed):
             signal.connect(self.refresh)
@@ -92,9 +96,10 @@ class WorkBar(QWidget):
         session = self._workspace.session
         undone, redone = session.history.next_actions if session else ("", "")
         for control, action, keys in (self.undo_button, undone, "Ctrl+Z"), (self.redo_button, redone, "Ctrl+Shift+Z"):
-            control.setEnabled(bool(action))
-            control.setToolTip(f"{control.text()} the {action} ({keys})" if action else "")
-        self.save_button.setEnabled(session is not None and not session.jobs.find(SAVE))
+            control.enabled = bool(action)
+            control.tooltip = f"{control.text} the {action} ({keys})" if action else ""
+        self.save_button.enabled = session is not None and not session.jobs.find(SAVE)
+        self.figure_button.enabled = session is not None
         self.unsaved_mark.setVisible(is_unsaved := session is not None and session.is_unsaved)
         offer = session.offer if session else None
         is_at_risk = is_unsaved and session is not None and session.recovery.has_failed

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from napari.utils.notifications import show_info, show_warning
 from qtpy.QtCore import QEvent, QObject, QTimer, Signal
-from qtpy.QtGui import QKeySequence
-from qtpy.QtWidgets import QDockWidget, QShortcut
+from qtpy.QtGui import QCursor, QKeySequence
+from qtpy.QtWidgets import QDockWidget, QShortcut, QToolTip
 
 import napari_adept.layers
 import napari_adept.session
@@ -45,6 +45,7 @@ class Workspace(QObject):
     view_changed = Signal()
     selection_changed = Signal()
     images_changed = Signal()
+    markers_found = Signal()
     status_changed = Signal()
     progressed = Signal()
 
@@ -61,6 +62,7 @@ class Workspace(QObject):
         self._napari_is_asking = False
         self._layers_settled = timer(self, 0, self.follow_layers)
         self._camera_rested = timer(self, _CAMERA_REST_MS, self.asking(lambda _: self.layers.follow_camera()))
+        self._drawing_due = timer(self, 1, self.asking(lambda _: self.layers.draw_on()))
         self._watch = QTimer(self, interval=_WATCH_MS, timeout=self._notice_scripts)
         self._watch.start()
         self._shortcuts = [
@@ -94,7 +96,7 @@ class Workspace(QObject):
 
     @property
     def is_busy(self) -> bool:
-        return any(queue.running for queue in self.queues)
+        return any(queue.running for queue in self.queues) or self._drawing_due.isActive()
 
     def asking(self, request: Callable[[Session], object]) -> Callable[[], object]:
         """A slot that puts `request` to whichever sample is current when it is called."""
@@ -186,7 +188,7 @@ class Workspace(QObject):
 
     def _attach(self, session: Session) -> SampleLayers:
         if session not in self._open:
-            self._open[session] = napari_adept.layers.SampleLayers(session, self.viewer)
+            self._open[session] = napari_adept.layers.SampleLayers(session, self.viewer, self._drawing_due.start)
             session.jobs.host = self._host
             session.jobs.said.connect(partial(self._on_message, session))
         return self._open[session]
@@ -207,6 +209,8 @@ class Workspace(QObject):
             self._to_session.add(session.changed, lambda: self.labels_changed.emit())
             self._to_session.add(session.display.selection_changed, lambda: self.selection_changed.emit())
             self._to_session.add(session.images_changed, lambda: self.images_changed.emit())
+            self._to_session.add(session.analyses.markers_found, lambda: self.markers_found.emit())
+            self._to_session.add(self.layers.hovered, lambda text: QToolTip.showText(QCursor.pos(), inert(text)))
             self._to_session.add(session.jobs.progressed, self._on_progress)
             for signal in (session.display.changed, self.layers.on_view_changed):
                 self._to_session.add(signal, lambda: self.view_changed.emit())
@@ -318,7 +322,7 @@ class Workspace(QObject):
         return answer == Answer.Discard
 
     def _shut(self) -> None:
-        for each in (self._layers_settled, self._camera_rested, self._watch):
+        for each in (self._layers_settled, self._camera_rested, self._drawing_due, self._watch):
             each.stop()
         self._to_viewer.clear()
         self._turn_to(None)

@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QFileDialog, QVBoxLayout
 from napari_adept import figures
 from napari_adept.widgets.explore.tab import Tab
 from napari_adept.widgets.legend import Legend
-from napari_adept.widgets.parts import Text, button, chooser, fill, row, set_choices
+from napari_adept.widgets.parts import Chooser, Text, button, fill, row
 from napari_adept.widgets.plot import Plot
 
 if TYPE_CHECKING:
@@ -27,9 +27,8 @@ class CompareTab(Tab):
 
     def __init__(self, workspace: Workspace, session: Session) -> None:
         super().__init__(workspace, session)
-        self.reference = chooser()
-        self.reference.activated.connect(self._on_choice)
-        self.scores, self.plot, self.legend = Text(), Plot(workspace.viewer, 270), Legend(workspace)
+        self.reference = Chooser(self._on_choice)
+        self.scores, self.plot, self.legend = Text(), Plot(workspace, 300), Legend(workspace)
         importing = button("Import…", self._import, "A barcode-and-label CSV, or QuPath GeoJSON")
         display = session.display
         self._labels_button = button("Show its labels", lambda: self.attempt(display.show_labels, self._column))
@@ -51,14 +50,15 @@ class CompareTab(Tab):
             self.plot,
             None,
         )
+        self.layout().setStretchFactor(self.plot, 1)
 
     @property
     def _column(self) -> str:
-        return str(self.reference.currentData() or "")
+        return str(self.reference.value or "")
 
     def refresh(self) -> None:
-        set_choices(self.reference, self.session.label_titles, self.session.display.view.column)
-        self.reference.view().setMinimumWidth(self.reference.view().sizeHintForColumn(0) + 24)
+        self.reference.offer(self.session.label_titles, self.session.display.view.column)
+        (popup := self.reference.native.view()).setMinimumWidth(popup.sizeHintForColumn(0) + 24)
         self._compare()
 
     def on_view(self) -> None:
@@ -66,7 +66,7 @@ class CompareTab(Tab):
             self.refresh()
 
     def on_status(self) -> None:
-        if self.isVisible() and self.reference.count() != len(self.session.label_titles):
+        if self.isVisible() and len(self.reference) != len(self.session.label_titles):
             self.refresh()
 
     def _on_choice(self) -> None:
@@ -77,9 +77,9 @@ class CompareTab(Tab):
     def _compare(self) -> None:
         column = self._column
         self.plot.present(None)
-        self._labels_button.setEnabled(bool(column))
-        self._use_button.setEnabled(bool(column))
-        self._differences_button.setEnabled(False)
+        self._labels_button.enabled = bool(column)
+        self._use_button.enabled = bool(column)
+        self._differences_button.enabled = False
         self.scores.say(
             "" if column else "Import an annotation, or run ADEPT again, to have something to compare with."
         )
@@ -87,10 +87,11 @@ class CompareTab(Tab):
             self.session.analyses.agreement(self.session.labels(column), self._show)
 
     def _show(self, agreement: Agreement) -> None:
-        self._differences_button.setEnabled(True)
-        self.scores.say(f"ARI {agreement.ari:.3f}    FMS {agreement.fms:.3f}    Purity {agreement.purity:.3f}")
-        title = self.reference.currentText().partition(": ")[0]
-        self.plot.present(partial(figures.draw_cross_table, agreement.table, title))
+        self._differences_button.enabled = True
+        self.session.remember_reference(self._column)
+        self.scores.say(agreement.summary)
+        title = self.reference.current_choice.partition(": ")[0]
+        self.plot.present(partial(figures.draw_cross_table, agreement.table, title), "Comparison", len(agreement.table))
 
     def _import(self) -> None:
         if path := QFileDialog.getOpenFileName(self, "Import an annotation", str(self.session.folder()), _FILES)[0]:

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QVBoxLayout
 
 from napari_adept import analysis
 from napari_adept.widgets.explore.tab import Tab
-from napari_adept.widgets.parts import Text, button, chooser, fill, row, set_choices, stack
+from napari_adept.widgets.parts import Chooser, Text, button, fill, row, stack, text_box
 
 if TYPE_CHECKING:
     from napari_adept.session.session import Session
@@ -22,10 +22,12 @@ class EditTab(Tab):
 
     def __init__(self, workspace: Workspace, session: Session) -> None:
         super().__init__(workspace, session)
-        self.status, self.target = Text(), chooser()
-        self.target.setEditable(True)
-        self.target.setToolTip("A domain, or a new name")
-        self._assigning = row(button("Assign to", self._assign), self.target)
+        self.status, self.target, self.new_name = Text(), Chooser(), text_box("Its name")
+        self.new_name.native.returnPressed.connect(self._make_domain)
+        self._assigning = stack(
+            row(button("Move them to the domain", lambda: self._assign(self.target.value)), self.target),
+            row(button("Make them a new domain", self._make_domain), self.new_name),
+        )
         exclude = button(
             "Exclude them",
             lambda: self._exclude(self.session.display.selection),
@@ -35,35 +37,37 @@ class EditTab(Tab):
             "Keep only them", lambda: self._exclude(~self.session.display.selection), "Exclude everything else"
         )
         self._acting = stack(self._assigning, row(exclude, crop))
-        self._restore = button("Include all spots again", partial(self._exclude, None))
-        selecting = row(
-            button("Lasso", self.start_lasso, "Draw round spots on the tissue"),
-            button("Clear selection", self.clear_selection),
-        )
+        self._restore = button(f"Include all {session.sample.unit} again", self.include_all)
+        selecting = row(button("Lasso", self.start_lasso), button("Clear selection", self.clear_selection))
         fill(QVBoxLayout(self), selecting, self.status, self._acting, self._restore, None)
 
     def refresh(self) -> None:
         domains = self.session.run.domains
-        set_choices(self.target, domains.names if domains else [])
+        self.target.offer(domains.names if domains else [])
         self._assigning.setEnabled(domains is not None)
         self.on_selection()
 
     def on_selection(self) -> None:
-        n_selected, n_excluded = self.session.display.selection.sum(), self.session.sample.excluded.sum()
-        selected = (
-            f"{n_selected:,} spots are selected." if n_selected else "Click Lasso, then draw round spots on the tissue."
-        )
+        sample = self.session.sample
+        n_selected, n_excluded = self.session.display.selection.sum(), sample.excluded.sum()
+        how = f"Click Lasso, then draw round {sample.unit} on the tissue."
+        selected = f"{n_selected:,} {sample.unit} are selected." if n_selected else how
         self.status.say(f"{selected} {n_excluded:,} are excluded." if n_excluded else selected)
         self._acting.setEnabled(bool(n_selected))
-        self._restore.setEnabled(bool(n_excluded))
+        self._restore.enabled = bool(n_excluded)
 
-    def _assign(self) -> None:
-        if name := self.target.currentText().strip():
-            change = partial(analysis.edits.reassign, spots=self.session.display.selection, name=name)
-            self.attempt(self.session.edit, change, "assignment")
-            self.clear_selection()
+    def _make_domain(self) -> None:
+        if name := self.new_name.value.strip():
+            self.new_name.value = ""
+            self._assign(name)
+        else:
+            self.session.jobs.say("The new domain needs a name: type one beside the button.", is_problem=True)
 
-    def _exclude(self, spots: np.ndarray | None) -> None:
-        already = self.session.sample.excluded
-        self.attempt(self.session.exclude, np.zeros_like(already) if spots is None else already | spots)
+    def _assign(self, name: str) -> None:
+        change = partial(analysis.edits.reassign, spots=self.session.display.selection, name=name)
+        self.attempt(self.session.edit, change, "assignment")
+        self.clear_selection()
+
+    def _exclude(self, spots: np.ndarray) -> None:
+        self.attempt(self.session.exclude, self.session.sample.excluded | spots)
         self.clear_selection()

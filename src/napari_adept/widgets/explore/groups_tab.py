@@ -6,17 +6,17 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from qtpy.QtWidgets import QComboBox, QVBoxLayout
+from qtpy.QtWidgets import QVBoxLayout
 
 import napari_adept.session
 from napari_adept import figures
 from napari_adept.errors import InputError
 from napari_adept.maps.names import MEASURED
 from napari_adept.widgets.explore.tab import Tab
-from napari_adept.widgets.parts import Text, chooser, collapsed, fill, row, scrolled, set_choices, stack
+from napari_adept.widgets.parts import Chooser, Text, collapsed, fill, row, stack
 from napari_adept.widgets.plot import Plot
 from napari_adept.widgets.samples_table import SamplesTable
-from napari_adept.widgets.tables import SortableTable
+from napari_adept.widgets.tables import P_VALUE, Table
 
 if TYPE_CHECKING:
     from napari_adept.analysis.groups import GroupComparison
@@ -34,25 +34,24 @@ class GroupsTab(Tab):
         super().__init__(workspace, session)
         self.comparison: GroupComparison | None = None
         self._samples: Any = None
-        self._clicks: int | None = None
-        self.samples = SamplesTable(workspace)
+        self.samples = SamplesTable(workspace, most_rows=8)
         self._samples_box = collapsed("Samples", self.samples)
-        self.by, self.subject, self.reference, self.other, self.view = (chooser() for _ in range(5))
-        self.subject.setToolTip("The replicates. Samples of one patient or animal are summed.")
+        self.by, self.subject, self.reference, self.other = (Chooser(partial(self._on_choice, n)) for n in range(4))
+        self.subject.tooltip, self.view = (
+            "The replicates. Samples of one patient or animal are summed.",
+            Chooser(self._show),
+        )
         last = session.last_comparison
         saved = last.get("group_key", ""), last.get("subject_key", ""), *last.get("groups", ("", ""))
-        self._wanted = dict(zip((self.by, self.subject, self.reference, self.other), saved))
-        for box in self._wanted:
-            box.activated.connect(partial(self._on_choice, box))
-        self.view.activated.connect(self._show)
-        self.summary, self.notes, self.table = Text(), Text(), SortableTable(120)
-        self.plot, self.detail = Plot(workspace.viewer, 220), Plot(workspace.viewer, 170)
+        self._boxes, self._wanted = [self.by, self.subject, self.reference, self.other], list(saved)
+        self.summary, self.notes, self.table = Text(), Text(), Table(4, self.view)
+        self.plot, self.detail = Plot(workspace, 230), Plot(workspace, 170)
+        self.plot.on_mouse(clicked=self._on_click)
         self.table.chosen.connect(self._on_row)
         self._sides = row(self.other, "against", self.reference)
-        self._choices = stack(row("Group by", self.by), row("Subjects", self.subject), self._sides)
-        self._results = stack(self.view, self.plot, self.table, self.detail)
-        content = stack(self._samples_box, self._choices, self.summary, self.notes, self._results, None)
-        fill(QVBoxLayout(self), scrolled(content))
+        self._choices = stack(row("Group by", self.by, "Subjects", self.subject), self._sides)
+        self._results = stack(self.table, self.plot, self.detail)
+        fill(QVBoxLayout(self), self._samples_box, self._choices, self.summary, self.notes, self._results, None)
 
     def on_status(self) -> None:
         if self._samples is not None and not self._samples.equals(self.session.samples):
@@ -66,31 +65,31 @@ class GroupsTab(Tab):
         self.notes.say("")
         self._samples_box.setVisible(len(self._samples) > 1)
         self._offer_choices()
-        self._choices.setVisible(self.by.count() > 0)
-        self._sides.setVisible(bool(self.by.currentData()))
-        if not self.by.currentData():
+        self._choices.setVisible(len(self.by) > 0)
+        self._sides.setVisible(bool(self.by.value))
+        if not self.by.value:
             self._samples_box.expand(animate=False)
             self.summary.say(_NO_GROUPS if len(self._samples) > 1 else _ONE_SAMPLE)
             return
         self.summary.say("")
-        names = self.reference.currentData(), self.other.currentData()
+        names = self.reference.value, self.other.value
         try:
             compare = napari_adept.session.study.compare_groups
-            compare(self.session, self.by.currentData(), self.subject.currentData(), names, self._on_comparison)
+            compare(self.session, self.by.value, self.subject.value, names, self._on_comparison)
         except InputError as error:
             self.summary.say(str(error), is_problem=True)
 
-    def _on_choice(self, box: QComboBox, _: int) -> None:
-        self._wanted[box] = box.currentData()
+    def _on_choice(self, number: int) -> None:
+        self._wanted[number] = self._boxes[number].value
         self.refresh()
 
     def _offer_choices(self) -> None:
         """The likeliest comes first, and is taken until the user chooses another."""
         from napari_adept.data.groups import is_subject_column, reference_first
 
-        def offer(box: QComboBox, choices: Sequence[str] | Mapping[str, str]) -> None:
-            box.clear()
-            set_choices(box, choices, self._wanted[box])
+        def offer(box: Chooser, choices: Sequence[str] | Mapping[str, str]) -> None:
+            wanted = next(wanted for each, wanted in zip(self._boxes, self._wanted) if each is box)
+            box.offer([]).offer(choices, wanted)
 
         key = self.session.sample.sample_key
         table = self._samples.assign(**{key: self._samples.index}) if key else self._samples
@@ -101,8 +100,8 @@ class GroupsTab(Tab):
         offer(self.by, first | {name: name for name in (*groups, *columns)})
         subjects = sorted(filter(values.get, values), key=lambda name: (not is_subject_column(name), name != key))
         offer(self.subject, {name: "each sample" if name == key else name for name in subjects})
-        offer(self.reference, names := values.get(self.by.currentData(), []))
-        offer(self.other, [name for name in names if name != self.reference.currentData()])
+        offer(self.reference, names := values.get(self.by.value, []))
+        offer(self.other, [name for name in names if name != self.reference.value])
 
     def _on_comparison(self, comparison: GroupComparison) -> None:
         self.comparison = comparison
@@ -110,40 +109,41 @@ class GroupsTab(Tab):
         self.notes.say(" ".join(comparison.notes), is_problem=True)
         by_domain = comparison.n_different.items()
         titles = {name: f"Genes in domain {name}" + ("" if n is None else f" ({n:,} differ)") for name, n in by_domain}
-        set_choices(self.view, {_SHARES: "Shares of the domains", **titles})
+        self.view.offer({_SHARES: "Shares of the domains", **titles})
         self._results.show()
         self._show()
 
     def _show(self) -> None:
         if (comparison := self.comparison) is None:
             return
-        if self.view.currentData() != _SHARES:
+        if self.view.value != _SHARES:
             self._samples_box.collapse(animate=False)
-        fold_and_p = {"log2_fold_change": ("log2 fold", "{:.2f}"), "p_adjusted": ("Adjusted p", "{:.2g}")}
-        if (domain := self.view.currentData()) == _SHARES:
+        fold_and_p = {"log2_fold_change": ("log2 fold", "{:.2f}"), "p_adjusted": ("Adjusted p", P_VALUE)}
+        if (domain := self.view.value) == _SHARES:
             shares = {c: (n, "{:.1%}") for c, n in zip(("share_reference", "share_other"), comparison.groups.names)}
             self.table.present(
                 comparison.abundance, {"domain": ("Domain", "{}"), **shares, "p_adjusted": fold_and_p["p_adjusted"]}
             )
-            self.plot.present(partial(figures.draw_abundance, comparison))
-            self.detail.present(partial(figures.draw_sample_shares, comparison, self.domains, legend=False))
+            self.plot.present(partial(figures.draw_abundance, comparison), "Shares by group")
+            self.detail.present(
+                partial(figures.draw_sample_shares, comparison, self.domains, legend=False), "Shares by sample"
+            )
         else:
             self.table.present(comparison.genes_in(domain), {"gene": ("Gene", "{}"), **fold_and_p})
-            self.plot.present(partial(figures.draw_volcano, comparison, domain, ""))
+            self.plot.present(partial(figures.draw_volcano, comparison, domain, ""), "Volcano")
             self.detail.present(None)
-        self._clicks = self._clicks or self.plot.canvas.mpl_connect("button_press_event", self._on_click)
 
-    def _on_click(self, event: Any) -> None:
-        if self.comparison and event.inaxes and (domain := self.view.currentData()) != _SHARES:
+    def _on_click(self, axes: Any, place: Any) -> None:
+        if self.comparison and (domain := self.view.value) != _SHARES:
             genes = self.comparison.genes_in(domain)
-            offsets = event.inaxes.transData.transform(figures.volcano_points(genes)) - (event.x, event.y)
+            offsets = axes.transData.transform(figures.volcano_points(genes)) - axes.transData.transform(place)
             if (distances := (offsets**2).sum(axis=1) ** 0.5).min() < _CLICK_PIXELS * self.devicePixelRatioF():
                 self.table.choose(genes["gene"].iloc[distances.argmin()])
 
     def _on_row(self, name: str) -> None:
-        if (domain := self.view.currentData()) == _SHARES:
-            self.attempt(self.session.display.show_alone, [name])
+        if (domain := self.view.value) == _SHARES:
+            self.session.display.choose([name], shows_them=True)
         elif self.comparison:
-            self.attempt(self.session.display.show_gene, name, MEASURED)
-            self.plot.present(partial(figures.draw_volcano, self.comparison, domain, name))
-            self.detail.present(partial(figures.draw_subjects, self.comparison, domain, name))
+            self.attempt(self.session.display.show_genes, [name], MEASURED)
+            self.plot.present(partial(figures.draw_volcano, self.comparison, domain, name), "Volcano")
+            self.detail.present(partial(figures.draw_subjects, self.comparison, domain, name), name)

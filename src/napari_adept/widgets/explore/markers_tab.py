@@ -1,115 +1,108 @@
-"""Markers of a domain, or between two, with a dot plot and violins."""
+"""Markers of a domain, or between two, with a dot plot and violins of them or of any genes."""
 
 from __future__ import annotations
 
 from functools import partial
 from typing import TYPE_CHECKING
 
-from qtpy.QtWidgets import QCheckBox, QVBoxLayout
+from qtpy.QtWidgets import QVBoxLayout
 
-from napari_adept import analysis, figures
+from napari_adept import analysis, figures, maps
 from napari_adept.maps.names import IMPUTED, MEASURED
 from napari_adept.widgets.explore.tab import Tab
-from napari_adept.widgets.legend import Legend
-from napari_adept.widgets.parts import Text, button, chooser, fill, row, set_choices, timer
+from napari_adept.widgets.gene_box import GeneBox
+from napari_adept.widgets.parts import Chooser, Text, fill, row
 from napari_adept.widgets.plot import Plot
-from napari_adept.widgets.tables import Table
+from napari_adept.widgets.tables import Table, marker_columns
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
 
     from napari_adept.session.session import Session
     from napari_adept.widgets.workspace import Workspace
 
-_ROWS = 100
-_DOT_PLOT_GENES = 14
-_HEADER = ["Gene", "log2 FC", "In", "Out", "Adj. p"]
+_DOT_PLOT_GENES, _MOST_VIOLINS = 16, 4
+_DOTS, _VIOLINS = "Dot plot", "Violins"
 
 
 class MarkersTab(Tab):
     def __init__(self, workspace: Workspace, session: Session) -> None:
         super().__init__(workspace, session)
-        self.domain, self.versus, self.section = chooser(), chooser(), chooser()
-        for box in (self.domain, self.versus, self.section):
-            box.activated.connect(lambda: self.attempt(self._test))
+        self.domain, self.versus, self.section = (Chooser(lambda: self.attempt(self._test)) for _ in range(3))
         sections = session.sample.sections.categories
-        set_choices(self.section, {"": "In all samples", **{name: f"Only in {name}" for name in sections}})
-        self.table, self.plot = Table(140), Plot(workspace.viewer, 260)
-        self.table.setToolTip(
-            "Tested on measured counts, allowing for depth and sample. "
-            "In and Out are the shares of spots with the gene."
-        )
-        self.table.itemSelectionChanged.connect(self._show_gene)
-        self.caveat = Text()
-        self.imputed = QCheckBox("Show genes imputed")
-        self.imputed.setChecked(True)
-        self.imputed.clicked.connect(self._show_gene)
-        self._violins_due = timer(self, 150, self._draw_violins)
-        dots = button("Dot plot", lambda: session.analyses.markers(self._draw_dots))
+        self.section.offer({"": "In all samples", **{name: f"Only in {name}" for name in sections}})
+        self.table = Table(4, self.domain, "against", self.versus)
+        self.table.setMaximumHeight(230)
+        self.table.chosen.connect(self._show_gene)
+        self.caveat, self.plot, self._gene = Text(), Plot(workspace, 260), ""
+        self._markers: pd.DataFrame | None = None
+        self.kind = Chooser(lambda: self.attempt(self._draw)).offer([_DOTS, _VIOLINS])
+        self.kind.native.setMaximumWidth(110)
+        self.genes = GeneBox(lambda: self.attempt(self._draw), "the top markers, or type genes")
+        self.genes.set_genes([*session.sample.expression.viewable, *session.sample.antibodies])
         fill(
-            QVBoxLayout(self),
-            row(self.domain, "against", self.versus),
-            self.section,
-            self.caveat,
-            self.table,
-            row(self.imputed, dots),
-            Legend(workspace, with_domains=False),
-            self.plot,
+            QVBoxLayout(self), self.section, self.table, self.caveat, row(self.kind, "of", self.genes), self.plot, None
         )
-        self.section.setVisible(len(sections) > 1)
-
-    @property
-    def _gene(self) -> str | None:
-        rows = self.table.selectionModel().selectedRows()
-        return self.table.item(rows[0].row(), 0).text() if rows else None
+        self.layout().setStretchFactor(self.plot, 1)
+        self.section.visible = len(sections) > 1
 
     def refresh(self) -> None:
-        set_choices(self.domain, self.domains.names)
-        set_choices(self.versus, ["all the rest", *self.domains.names])
-        self.imputed.setEnabled(self.session.run.fit is not None)
+        self.domain.offer(self.domains.names, next(iter(self.session.display.chosen), None))
+        self.versus.offer({"": "all the rest", **{name: name for name in self.domains.names}})
         self.plot.present(None)
-        self._test()
+        self.attempt(self._test)
+
+    def on_markers(self) -> None:
+        if self.isVisible() and not (self.section.value or self.versus.value):
+            self._test()
 
     def _test(self) -> None:
-        self.table.present(_HEADER, [])
+        self.table.present(None)
         self.caveat.say("")
-        versus = self.versus.currentText() if self.versus.currentIndex() else None
-        if (section := self.section.currentData() or None) or versus:
-            self.session.analyses.markers_of(self.domain.currentText(), versus, section, self._list)
+        if self.section.value or self.versus.value:
+            against = self.versus.value or None, self.section.value or None
+            self.session.analyses.markers_of(self.domain.value, *against, self._list)
+        elif (markers := self.session.analyses.markers) is not None:
+            self._list(markers)
         else:
-            self.session.analyses.markers(self._list_against_rest)
-
-    def _list_against_rest(self, markers: pd.DataFrame) -> None:
-        self._list(markers)
-        self._draw_dots(markers)
+            self.session.analyses.find_markers()
 
     def _list(self, markers: pd.DataFrame) -> None:
-        best = markers[markers["domain"] == self.domain.currentText()].head(_ROWS)
-        self.caveat.say("" if best["within_samples"].all() else analysis.markers.ACROSS_SAMPLES, is_problem=True)
-        rows = [
-            (gene, f"{fold:.2f}", f"{inside:.0%}", f"{outside:.0%}", f"{p:.1e}" if p else "<1e-300")
-            for gene, fold, inside, outside, p in best[
-                ["gene", "log2_fold_change", "share_in", "share_out", "p_adjusted"]
-            ].to_numpy()
-        ]
-        self.table.present(_HEADER, rows)
+        self._markers, own = markers, markers[markers["domain"] == self.domain.value]
+        self.caveat.say("" if own["within_samples"].all() else analysis.markers.ACROSS_SAMPLES, is_problem=True)
+        others = "in the other" if self.versus.value else "elsewhere"
+        self.table.present(own, marker_columns(self.session.sample.unit, others))
+        self.attempt(self._draw)
 
-    def _draw_dots(self, markers: pd.DataFrame) -> None:
-        genes = analysis.markers.marker_panel(markers, max(1, _DOT_PLOT_GENES // len(self.domains.names)))
-        expression = self.session.sample.expression
-        self.plot.present(
-            partial(figures.draw_dot_plot, genes, expression.normalised(genes), self.domains) if genes else None
-        )
+    def _show_gene(self, gene: str) -> None:
+        self._gene = gene
+        self.attempt(self.session.display.show_genes, [gene], IMPUTED if self.session.run.fit else MEASURED)
+        if self.kind.value == _VIOLINS:
+            self.attempt(self._draw)
 
-    def _show_gene(self) -> None:
-        if gene := self._gene:
-            kind = IMPUTED if self.imputed.isChecked() and self.session.run.fit else MEASURED
-            self.attempt(self.session.display.show_gene, gene, kind)
-            self._violins_due.start()  # the tissue answers first
+    def _draw(self) -> None:
+        session, is_dots = self.session, self.kind.value == _DOTS
+        genes = maps.typed_genes(session.sample, self.genes.value)
+        if not genes and (markers := self._markers) is not None:
+            panel = analysis.markers.marker_panel(markers, max(1, _DOT_PLOT_GENES // markers["domain"].nunique()))
+            first = [self._gene] if self._gene else analysis.markers.top_markers(markers, 1).get(self.domain.value, [])
+            genes = panel if is_dots else first
+        genes = genes if is_dots else genes[:_MOST_VIOLINS]
+        kinds = (MEASURED, IMPUTED) if session.run.fit and not is_dots else (MEASURED,)
+        if genes:
+            session.analyses.gene_tables(session.display.genes, genes, kinds, partial(self._present, genes, is_dots))
+        else:
+            self.plot.present(None)
 
-    def _draw_violins(self) -> None:
-        if self.isVisible() and (gene := self._gene):
-            kinds = (MEASURED, IMPUTED) if self.session.run.fit else (MEASURED,)
-            series = {kind: self.session.display.gene_values(gene, kind)[:, None] for kind in kinds}
-            unit = self.session.sample.expression.unit
-            self.plot.present(partial(figures.draw_violins, [gene], series, unit, self.domains))
+    def _present(self, genes: list[str], is_dots: bool, series: dict[str, np.ndarray]) -> None:
+        sample, domains = self.session.sample, self.domains
+        if self.section.value:
+            domains = domains.without(sample.sections != self.section.value)
+        if is_dots:
+            style = sample.unit, self.session.display.look.palette
+            dots = partial(figures.draw_dot_plot, genes, series[MEASURED], domains, *style)
+            self.plot.present(dots, _DOTS, len(domains.names) + 1)
+        else:
+            violins = partial(figures.draw_violins, genes, series, sample.expression.unit, domains)
+            self.plot.present(violins, _VIOLINS, len(domains.names) * (len(series) if len(genes) > 1 else 1))

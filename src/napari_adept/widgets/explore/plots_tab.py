@@ -1,4 +1,4 @@
-"""UMAP, PAGA, neighbourhoods, spatial genes and quality."""
+"""UMAP, PAGA, neighbourhoods, shares, spatial genes, and the run's own curves."""
 
 from __future__ import annotations
 
@@ -13,46 +13,44 @@ from napari_adept import figures
 from napari_adept.errors import InputError
 from napari_adept.maps.names import MEASURED
 from napari_adept.widgets.explore.tab import Tab
-from napari_adept.widgets.parts import Text, button, chooser, fill, row
-from napari_adept.widgets.plot import Plot
+from napari_adept.widgets.parts import Chooser, Text, button, fill, row
+from napari_adept.widgets.plot import Drag, Plot
 from napari_adept.widgets.tables import Table
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from napari_adept.figures.style import Drawing
     from napari_adept.session.session import Session
     from napari_adept.widgets.workspace import Workspace
-
-_ROWS = 200
 
 
 class PlotsTab(Tab):
     def __init__(self, workspace: Workspace, session: Session) -> None:
         super().__init__(workspace, session)
+        analyses = session.analyses
         self._views: dict[str, Callable[[], None]] = {
-            "UMAP": partial(session.analyses.umap, self._show_umap),
-            "PAGA graph": partial(session.analyses.umap, self._show_paga),
-            "Confidence": self._show_confidence,
-            "Which domains border which": self._show_neighbours,
-            "Spatially variable genes": self._show_spatial_genes,
-            "Counts per spot": partial(self._show_quality, "counts"),
-            "Genes per spot": partial(self._show_quality, "genes"),
-            "Mitochondrial share": partial(self._show_quality, "mitochondrial share"),
-            "Gene filter": self._show_gene_filter,
-            "DEG lists": self._show_deg_lists,
-            "Training loss": lambda: self.plot.present(partial(figures.draw_losses, self._record["losses"], "Epoch")),
+            "UMAP": partial(analyses.umap, self._show_umap),
+            "Which domains are alike (PAGA)": partial(analyses.umap, self._show_paga),
+            "Which domains border which": partial(analyses.contacts, self._show_neighbours),
+            "Shares of the domains": partial(analyses.shares, self._show_shares),
+            "Spatially variable genes": partial(analyses.spatial_genes, self._show_spatial_genes),
+            "The run's gene filter": self._show_gene_filter,
+            "The run's marker lists": self._show_deg_lists,
+            "The run's training": lambda: self._present(partial(figures.draw_losses, self._record["losses"], "Epoch")),
         }
-        self.view = chooser()
-        self.view.addItems(list(self._views))
-        self.view.setMaxVisibleItems(len(self._views))
-        self.view.activated.connect(self.refresh)
-        self.note, self.plot, self.table = Text(), Plot(workspace.viewer, 320), Table(320)
-        self.table.itemSelectionChanged.connect(self._show_gene)
-        self._lasso: Any = None
+        self.view = Chooser(self.refresh).offer(list(self._views))
+        self.note, self.plot, self.table = Text(), Plot(workspace, 320), Table(10)
+        self.plot.setMaximumHeight(620)
+        self.plot.on_mouse(dragged=self._on_lasso)
+        self.table.chosen.connect(lambda gene: self.attempt(session.display.show_genes, [gene], MEASURED))
+        self._umap: np.ndarray | None = None
         self._selecting = row(
             button("Lasso on the tissue", self.start_lasso), button("Clear selection", self.clear_selection)
         )
         fill(QVBoxLayout(self), self.view, self.note, self.plot, self.table, self._selecting, None)
+        for wide in (self.plot, self.table):
+            self.layout().setStretchFactor(wide, 1)
 
     @property
     def _record(self) -> Mapping[str, Any]:
@@ -60,91 +58,68 @@ class PlotsTab(Tab):
 
     def refresh(self) -> None:
         self.session.analyses.stop()
-        if self._lasso is not None:
-            self._lasso.disconnect_events()
-        self._lasso = None
+        self._umap = None
         self.note.say("")
         self.plot.present(None)
         self.table.hide()
         self._selecting.hide()
         try:
-            self._views[self.view.currentText()]()
+            self._views[self.view.value]()
         except InputError as error:
             self.note.say(str(error))
 
     def on_selection(self) -> None:
-        if self._lasso is not None:
-            self.refresh()
+        if self._umap is not None:
+            self._show_umap(self._umap)
+
+    def _present(self, drawing: Drawing, note: str = "", n_rows: int = 0, drag: Drag = None) -> None:
+        self.note.say(note)
+        self.plot.present(drawing, self.view.value, n_rows, drag)
 
     def _show_umap(self, layout: np.ndarray) -> None:
-        from matplotlib.widgets import LassoSelector
-
-        display = self.session.display
-        self.note.say("Draw round points to see them on the tissue.")
-        self.plot.present(partial(figures.draw_umap, layout, self.domains, display.selection, legend=False))
-        self._lasso = LassoSelector(
-            self.plot.canvas.figure.axes[0],
-            lambda outline: display.select_inside(layout, [np.asarray(outline)]),
-            props={"color": "#ff00c8"},
-            useblit=False,
-        )
+        self._umap = layout
+        drawing = partial(figures.draw_umap, layout, self.domains, self.session.display.selection)
+        self._present(drawing, "Draw round points to see them on the tissue.", drag="lasso")
         self._selecting.show()
 
+    def _on_lasso(self, _: object, outline: np.ndarray) -> None:
+        if self._umap is not None:
+            self.session.display.select_inside(self._umap, [outline])
+
     def _show_paga(self, layout: np.ndarray) -> None:
-        self.note.say("Thicker lines join domains that are more alike.")
-        self.session.analyses.paga(
-            lambda links: self.plot.present(partial(figures.draw_paga, links, layout, self.domains))
-        )
+        def show(links: pd.DataFrame) -> None:
+            note = "Thicker lines join domains that are more alike."
+            self._present(partial(figures.draw_paga, links, layout, self.domains), note)
 
-    def _show_neighbours(self) -> None:
-        self.note.say("Brighter pairs touch more. Zero is what shuffled labels would give.")
-        self.session.analyses.contacts(lambda scores: self.plot.present(partial(figures.draw_neighbours, scores)))
+        self.session.analyses.paga(show)
 
-    def _show_spatial_genes(self) -> None:
-        def show(table: pd.DataFrame) -> None:
-            self.note.say("Click a gene to see it on the tissue.")
-            self.table.present(
-                ["Gene", "Moran's I"], [(gene, f"{i:.3f}") for gene, i, _ in table.head(_ROWS).to_numpy()]
-            )
-            self.table.show()
+    def _show_neighbours(self, scores: pd.DataFrame) -> None:
+        note = "Brighter pairs touch more. Zero is what shuffled labels would give."
+        self._present(partial(figures.draw_neighbours, scores), note, len(scores))
 
-        self.session.analyses.spatial_genes(show)
+    def _show_shares(self, table: pd.DataFrame) -> None:
+        n_rows = max(len(self.domains.names), table["sample"].nunique())
+        self._present(partial(figures.draw_shares, table, self.domains, self.session.sample.unit), n_rows=n_rows)
+
+    def _show_spatial_genes(self, table: pd.DataFrame) -> None:
+        self.note.say("Click a gene to see it on the tissue.")
+        meaning = "From 0, for no pattern, to 1, where neighbours are always alike."
+        self.table.present(table, dict(zip(table, [("Gene", "{}"), ("Pattern (Moran's I)", "{:.3f}", meaning)])))
+        self.table.show()
 
     def _show_deg_lists(self) -> None:
+        import pandas as pd
+
         lists = self._record["deg_lists"]
-        lines = [
-            f"The {name} of each domain: {len(each['genes']):,} genes, non-zero rate {each['nonzero_rate']:.2f}."
-            for name, each in lists.items()
-        ]
-        self.note.say("\n".join(lines) or "This run had no DEG rounds.")
+        lines = [f"The {name} of each domain: {len(each['genes']):,} genes." for name, each in lists.items()]
+        self.note.say("\n".join(lines) or "This run chose no markers.")
         members = {name: set(each["genes"]) for name, each in lists.items()}
         genes = sorted(set().union(*members.values()))
-        self.table.present(
-            ["Gene", "Lists"],
-            [(gene, ", ".join(name for name in members if gene in members[name])) for gene in genes],
-        )
+        found = [", ".join(name for name in members if gene in members[name]) for gene in genes]
+        self.table.present(pd.DataFrame({"gene": genes, "in": found}), {"gene": ("Gene", "{}"), "in": ("Lists", "{}")})
         self.table.setVisible(bool(genes))
-
-    def _show_gene(self) -> None:
-        if rows := self.table.selectionModel().selectedRows():
-            self.attempt(self.session.display.show_gene, self.table.item(rows[0].row(), 0).text(), MEASURED)
 
     def _show_gene_filter(self) -> None:
         if "gene_filter" not in self._record:
             raise InputError("This run clustered an embedding, so it filtered no genes.")
-        self.plot.present(partial(figures.draw_gene_filter, self._record["gene_filter"]))
-
-    def _show_confidence(self) -> None:
-        self.session.display.show_confidence()
-        self.note.say("How far the mixtures agree on each spot's domain. Dark spots are doubtful.")
-
-    def _show_quality(self, column: str) -> None:
-        def show(table: pd.DataFrame) -> None:
-            if column not in table:
-                self.note.say("This sample has no gene whose name starts with MT-.")
-                return
-            values = table[column].to_numpy(np.float64)
-            self.note.say(f"The median is {np.median(values[~self.session.sample.excluded]):,.4g}.")
-            self.session.display.show_values(column.capitalize(), values, "per spot")
-
-        self.session.analyses.quality(show)
+        self._present(partial(figures.draw_gene_filter, self._record["gene_filter"]))

@@ -31,6 +31,7 @@ class Tab(QWidget):
             (workspace.selection_changed, self._on_selection),
             (workspace.status_changed, self.on_status),
             (workspace.view_changed, self.on_view),
+            (workspace.markers_found, self.on_markers),
         ]
         for signal, slot in self._signals:
             signal.connect(slot)
@@ -56,6 +57,12 @@ class Tab(QWidget):
 
     def on_view(self) -> None:
         """Another map is on view."""
+
+    def on_markers(self) -> None:
+        """The markers of all domains have been found."""
+
+    def include_all(self) -> None:
+        self.attempt(self.session.exclude, self.session.sample.excluded & False)
 
     def attempt(self, action: Callable[..., object], *arguments: Any) -> None:
         self.session.jobs.attempt(partial(action, *arguments))
@@ -87,7 +94,7 @@ class Tab(QWidget):
             self.refresh()
             return
         for table in self.findChildren(Table):
-            table.present([], [])
+            table.present(None)
         for plot in self.findChildren(Plot):
             plot.present(None)
 

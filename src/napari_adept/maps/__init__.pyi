@@ -1,0 +1,1 @@
+from .genes import typed_genes as typed_genes
