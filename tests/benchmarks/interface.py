@@ -26,32 +26,35 @@ def timed(seconds, name):
 
 
 def widgets(path, scratch):
-    """Drawing is left out: under Xvfb it is done in software."""
+    """Under Xvfb, napari's frames are drawn in software, so the time that they take is not counted as a stall."""
     import napari
+    from OpenGL.GL import glFinish
     from qtpy.QtCore import QTimer
 
     from napari_adept.session.loading import load_in_background
+    from napari_adept.widgets.figure_window import FigureWindow
     from tests.widgets import driving as ui
 
-    viewer, seconds, beats, shown = napari.Viewer(), {}, [], []
-    viewer.window.resize(1366, 768)
+    viewer, seconds, stalls, beats, shown = napari.Viewer(), {}, {}, [], []
+    viewer.window.resize(1440, 900)
     ui.QApplication.processEvents()
     with timed(seconds, "open the widget"):
         adept = ui.dock(viewer, "ADEPT")
-    pulse = QTimer(interval=10, timeout=lambda: beats.append(time.perf_counter()))
+    frames, drawn = [0.0], viewer.window._qt_viewer.canvas._scene_canvas.events.draw
+    drawn.connect(lambda _: frames.append(frames.pop() - time.perf_counter()), position="first")
+    drawn.connect(lambda _: (glFinish(), frames.append(frames.pop() + time.perf_counter())), position="last")
+    pulse = QTimer(interval=10, timeout=lambda: beats.append(time.perf_counter() - frames[0]))
     pulse.start()
 
     @contextmanager
-    def action(name, panel):
+    def action(name, panel=adept):
         ui.settle(panel, 900)
-        beats[:] = [time.perf_counter()]
+        beats[:] = [time.perf_counter() - frames[0]]
         with timed(seconds, name):
             yield
-            if panel.workspace.is_busy:
-                ui.settle(panel, 900)
-        stalls[name] = pd.Series([*beats, time.perf_counter()]).diff().max()
+            ui.settle(panel, 900)
+        stalls[name] = pd.Series([*beats, time.perf_counter() - frames[0]]).diff().max()
 
-    stalls = {}
     with action("load libraries", adept):
         ui.wait_until(load_in_background("adept.pipeline").done)
     with action("read", adept):
@@ -63,38 +66,66 @@ def widgets(path, scratch):
     seconds["first domains"] = shown[0] - clicked
     genes = adept.session.sample.expression.genes[adept.session.sample.expression.gene_totals.argsort()[-2:]]
     for name, gene in zip(("first gene", "gene"), genes):
-        adept.gene_box.setText(gene)
-        with action(name, adept):
-            adept.gene_box.chosen.emit()
+        with action(name):
+            ui.type_into(adept.genes.box, gene)
+    with action("four maps side by side"):
+        adept.genes.kind.value = "measured and imputed"
+        ui.type_into(adept.genes.box, ", ".join(genes))
+    with action("two genes on one map"):
+        adept.genes.kind.value = "imputed"
+        ui.choose(adept.genes.arrangement, "In separate colours")
+    look = adept.look.tissue.fields | adept.look.scale.fields
+    for name, value in ("is_log", True), ("size", 70), ("domain_style", "outlines"), ("domain_style", "dots"):
+        with action(f"{name}: {value}"):
+            look[name].value = value
     for name, count in ("first re-cut", 9), ("re-cut", 12), ("re-cut to 30", 30), ("re-cut back", 7):
-        with action(name, adept):
-            adept.slider.setValue(count)
-    with action("suggest", adept):
+        with action(name):
+            adept.slider.value = count
+    with action("suggest"):
         ui.click(adept, "Suggest")
-    adept.slider.setValue(7)
-    with action("save", adept):
-        ui.settle(adept)
+    adept.slider.value = 7
+    with action("choose a domain"):
+        ui.click_row(adept.domains.table, 1)
+    with action("rename"):
+        ui.rename(adept, 1, "Mine")
+    with action("reorder"):
+        ui.drag_row(adept.domains.table, 1, 3)
+    with action("undo"):
+        ui.click(adept, "Undo")
+    with action("save"):
         ui.click_and_choose(adept, "Save…", scratch / "widget.h5ad")
+    with action("open the figure builder"):
+        ui.click(adept, "Make a figure…")
+    window = adept.workspace.window.findChild(FigureWindow)
+    for menu_entry in window.add_menu.actions()[2:6]:
+        with action(f"add a panel: {menu_entry.text()}"):
+            menu_entry.trigger()
+            ui.type_into(window.genes, genes[0])
+    with action("save the figure"):
+        ui.click_and_choose(window, "Save figure…", scratch / "figure.pdf")
+    window.hide()
 
-    with action("markers", adept):
-        ui.settle(explore := ui.dock(viewer, "Explore"), 900)
-    for row in (0, 1):
-        with action("isolate a domain", explore):
-            explore.tabs["Domains"].table.selectRow(row)
-    with action("UMAP", explore):
-        explore.tab_bar.setCurrentWidget(plots := explore.tabs["Plots"])
-    for name in ("PAGA graph", "Which domains border which", "Spatially variable genes", "Counts per spot"):
-        with action(name, explore):
-            ui.choose(plots.view, name)
+    with action("open Explore"):
+        explore = ui.dock(viewer, "Explore")
+    with action("violins"):
+        ui.choose(explore.tabs["Markers"].kind, "Violins")
+    for name in ("Quality", "Compare", "Edit", "Plots"):
+        with action(name if name != "Plots" else "UMAP"):
+            ui.open_tab(explore, name)
+        if name == "Quality":
+            with action("threshold"):
+                explore.tabs[name].threshold.value = 50
+    for name in explore.tabs["Plots"].view.choices[1:5]:
+        with action(name):
+            ui.choose(explore.tabs["Plots"].view, name)
     export = ui.open_tab(explore, "Export")
     with action("export", explore):
         ui.click_and_choose(export, "Export…", scratch)
     assert "Exported" in ui.said(explore), ui.said(explore)
     with action("SAE-Impute", sae := ui.dock(viewer, "SAE-Impute")):
         ui.click(sae, "Run")
-    sae.gene_box.setText(genes[0])
     with action("SAE-Impute gene", sae):
-        sae.gene_box.chosen.emit()
+        ui.type_into(sae.gene_box, genes[0])
     viewer.close()
     return {"widget": seconds, "longest stall": stalls}
 

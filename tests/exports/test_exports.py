@@ -53,7 +53,9 @@ def test_figures_keep_names_as_editable_text(exported):
         figures / "domains.svg"
     ).read_text("utf-8")
     assert b"/FontFile2" in (figures / "domains.pdf").read_bytes()
-    assert all(f"TUM-1 ({kind})" in (figures / "gene_TUM-1.svg").read_text("utf-8") for kind in ("measured", "imputed"))
+    assert all(
+        f" ({kind})</text>" in (figures / "gene_TUM-1.svg").read_text("utf-8") for kind in ("measured", "imputed")
+    )
     with Image.open(figures / "gene_TUM-1.png") as image:
         assert round(image.info["dpi"][0]) >= 300
 
@@ -69,7 +71,7 @@ def test_labels_survive_export_and_import(exported, name):
 
 def test_no_table_holds_a_formula(exported):
     tables = [pd.read_csv(path, header=None, dtype=str) for path in exported[1].rglob("*.csv")]
-    assert len(tables) == 9
+    assert len(tables) == 11
     assert not any(table[column].str.startswith("=").any() for table in tables for column in table)
 
 

@@ -3,7 +3,7 @@ from unittest.mock import patch
 
 import napari
 import pytest
-from qtpy.QtCore import QEvent
+from qtpy.QtCore import QEvent, QTimer
 from qtpy.QtWidgets import QApplication
 
 from napari_adept.adept import pipeline
@@ -60,3 +60,12 @@ def pause_at():
         return released
 
     return start
+
+
+@pytest.fixture(autouse=True)
+def no_endless_dialog(qapp):
+    """A question that no test expected would hold up the whole suite."""
+    watchdog = QTimer(interval=90_000, timeout=lambda: (box := QApplication.activeModalWidget()) and box.close())
+    watchdog.start()
+    yield
+    watchdog.stop()

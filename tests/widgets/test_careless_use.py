@@ -4,17 +4,21 @@ from unittest.mock import patch
 
 import numpy as np
 from napari._app_model import get_app_model
-from qtpy.QtCore import QEvent
+from qtpy.QtCore import QEvent, Qt
+from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QInputDialog
 
 import napari_adept
 from napari_adept.adept import pipeline
 from napari_adept.session import methods
+from napari_adept.widgets.domain_table import NAME
 from tests import vendors
 from tests.widgets.driving import (
     answer,
+    cells,
     click,
     click_and_choose,
+    click_row,
     dock,
     idle,
     legend,
@@ -47,7 +51,7 @@ def test_cancel_at_every_stage_leaves_things_as_they_were(adept, viewer, pause_a
     for stage in stages:
         pause_at(adept, stage)
         click(adept, "Cancel")
-        assert adept.run_button.isEnabled() and said(adept) == "Cancelled."
+        assert adept.run_button.enabled and said(adept) == "Cancelled."
         workers_stop()
         assert "adept" not in adata.obs and not adept.session.is_unsaved
         assert [layer.visible for layer in viewer.layers] == [True, True]
@@ -56,8 +60,8 @@ def test_cancel_at_every_stage_leaves_things_as_they_were(adept, viewer, pause_a
 
 
 def test_run_twice_is_one_run_and_a_later_one_keeps_it(adept):
-    adept.run_button.click()
-    adept.run_button.click()
+    adept.run_button.native.click()
+    adept.run_button.native.click()
     settle(adept)
     assert "adept_run1" not in adept.session.adata.obs
     run(adept)
@@ -82,7 +86,7 @@ def test_closing_the_sample_mid_run(adept, viewer, pause_at):
     viewer.layers.clear()
     settle(adept)
     workers_stop()
-    assert not viewer.layers and not adept.run_button.isEnabled() and "Cancelled" in said(adept)
+    assert not viewer.layers and not adept.run_button.enabled and "Cancelled" in said(adept)
 
 
 def test_a_run_goes_on_while_another_sample_is_in_front(adept, viewer, pause_at, tmp_path):
@@ -106,7 +110,7 @@ def test_a_run_outlives_its_dock(adept, viewer, pause_at):
     adept.deleteLater()
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     again = dock(viewer, "ADEPT")
-    assert not again.run_button.isEnabled()
+    assert not again.run_button.enabled
     released.set()
     settle(again)
     assert len(legend(again)) == 7
@@ -123,7 +127,7 @@ def test_closing_the_window_mid_run(adept, viewer, pause_at):
 def test_a_crash_in_the_run_is_a_sentence(adept):
     with patch.object(pipeline, "fill_zeros_by_cluster", side_effect=RuntimeError("can't allocate memory")):
         run(adept)
-    assert "ran out of memory" in said(adept) and adept.run_button.isEnabled()
+    assert "ran out of memory" in said(adept) and adept.run_button.enabled
     assert len(adept.viewer.layers) == 2 and not legend(adept)
 
 
@@ -139,13 +143,12 @@ def test_bad_files_genes_and_places(adept, viewer, tmp_path):
 
 
 def test_explore_follows_a_rerun_and_a_closed_sample(explore, viewer):
-    table = open_tab(explore, "Domains").table
-    adept = dock(viewer, "ADEPT")
+    markers, adept = open_tab(explore, "Markers"), dock(viewer, "ADEPT")
     adept.form.fields["n_domains"].value = 3
     run(adept)
     settle(dock(viewer, "Explore"))
-    assert table.rowCount() == 3 and table.item(0, 2).text()
-    assert open_tab(explore, "Compare").reference.itemText(1).startswith("Earlier run 1: 7 domains (")
+    assert markers.domain.choices == ("1", "2", "3") and cells(markers.table)
+    assert open_tab(explore, "Compare").reference.native.itemText(1).startswith("Earlier run 1: 7 domains (")
     viewer.layers.clear()
     answer("Discard")
     assert not explore.tabs and explore.hint.isVisible()
@@ -175,16 +178,23 @@ def test_spots_excluded_during_a_run_get_no_label(adept, pause_at):
     np.testing.assert_array_equal(adept.viewer.layers["TUM-1 (imputed)"].shown, ~excluded)
 
 
-def test_a_name_typed_while_a_run_finishes_does_not_land_on_the_new_domains(explore):
+def test_a_name_typed_while_a_run_finishes_does_not_land_on_the_new_domains(explore, viewer):
     def finish_a_recut(*_, **__):
-        methods.recut(explore.session, 3)
+        methods.recut(explore.session, 4)
         settle(explore)
-        return "Tumour", True
+        return 2, True
 
-    open_tab(explore, "Domains").table.selectRow(1)
-    with patch.object(QInputDialog, "getText", finish_a_recut):
-        click(explore, "Rename…")
-    assert explore.session.run.domains.names == ["1", "2", "3"] and "changed meanwhile" in said(explore)
+    click_row(table := (adept := dock(viewer, "ADEPT")).domains.table, 1)
+    click(adept, "Rename")
+    QTest.keyClicks(table.indexWidget(table.model().index(1, NAME)), "Tumour")
+    methods.recut(explore.session, 3)
+    settle(explore)
+    QTest.keyClick(table, Qt.Key.Key_Return)
+    assert explore.session.run.domains.names == legend(adept) == ["1", "2", "3"]
+    click_row(table, 1)
+    with patch.object(QInputDialog, "getInt", finish_a_recut):
+        click(adept, "Split…")
+    assert legend(adept) == list("1234") and "changed meanwhile" in said(explore)
 
 
 def test_the_legend_describes_the_map_on_view(explore, viewer):
@@ -193,9 +203,11 @@ def test_the_legend_describes_the_map_on_view(explore, viewer):
     click(compare, "Show its labels")
     assert legend(adept) == legend(compare) == list(explore.session.adata.obs["truth"].cat.categories)
     type_gene(adept, "TUM-1")
-    assert legend(adept) == legend(compare) == []
+    assert legend(compare) == [] and "pattern" in compare.legend.note.text()
     domains.visible, viewer.layers["TUM-1 (imputed)"].visible = True, False
-    assert legend(adept) == legend(compare) == list("1234567") and not viewer.canvas.overlays.text.visible
+    assert (
+        legend(adept) == list("1234567") and not compare.legend.note.text() and not viewer.canvas.overlays.text.visible
+    )
 
 
 def test_a_hidden_layer_is_never_out_of_date_when_shown_again(explore, viewer):
@@ -207,18 +219,18 @@ def test_a_hidden_layer_is_never_out_of_date_when_shown_again(explore, viewer):
 
 
 def test_nothing_of_one_sample_stays_on_screen_for_the_next(explore, viewer, tissue):
-    open_tab(explore, "Export").genes.setText("TUM-1")
+    open_tab(explore, "Export").genes.value = "TUM-1"
     open_tab(explore, "Compare")
     first = explore.session
     type_gene(adept := dock(viewer, "ADEPT"), "nothing")
-    assert "no gene" in said(adept) and "ARI" in explore.tabs["Compare"].scores.text()
+    assert "no gene" in said(adept) and "They agree" in explore.tabs["Compare"].scores.text()
     dock(viewer, "Explore")
     show(viewer, tissue)
     assert not first.jobs.running
     settle(explore)
-    assert not (said(adept) or said(explore) or adept.gene_box.text() or legend(adept))
-    assert not explore.tabs["Export"].genes.text() and not explore.tabs["Compare"].scores.text()
-    assert adept.kinds["measured"].isChecked() and adept.result_box.isHidden()
+    assert not (said(adept) or said(explore) or adept.genes.box.value or legend(adept))
+    assert not explore.tabs["Compare"].scores.text() and not open_tab(explore, "Export").genes.value
+    assert adept.genes.kind.value == "measured" and adept.result_box.isHidden()
 
 
 def test_a_wrong_memory_estimate_can_be_overruled(adept, monkeypatch):
@@ -233,5 +245,5 @@ def test_a_wrong_memory_estimate_can_be_overruled(adept, monkeypatch):
 def test_a_duplicated_layer_is_an_ordinary_layer(explore, viewer):
     get_app_model().commands.execute_command("napari.layer.duplicate").result()
     copy = viewer.layers["ADEPT domains copy"]
-    rename(explore, 0, "Mine")
+    rename(dock(viewer, "ADEPT"), 0, "Mine")
     assert copy.visible and "Mine" not in set(copy.features["domain"])

@@ -12,19 +12,23 @@ from napari_adept.io.combine import combine
 from napari_adept.parameters.adept import AdeptParameters
 from napari_adept.parameters.sae import SaeParameters
 from napari_adept.session.session import Session
+from napari_adept.widgets.domain_table import MARKERS
 from napari_adept.widgets.form import ParameterForm
 from napari_adept.widgets.window import furnish
 from tests import vendors
 from tests.tissues import stripes, uniform_tissue
 from tests.widgets.driving import (
+    cells,
     choose,
     click,
     click_and_choose,
     click_row,
     dock,
+    drag,
     legend,
     open_path,
     open_tab,
+    rename,
     run,
     said,
     settle,
@@ -43,10 +47,10 @@ def visible(viewer):
 def test_from_a_file_to_an_export_and_back(viewer, tissue, tmp_path):
     tissue.write_h5ad(tmp_path / "tissue.h5ad")
     adept = dock(viewer, "ADEPT")
-    assert not adept.run_button.isEnabled()
+    assert not adept.run_button.enabled
     open_path(adept, tmp_path / "tissue.h5ad")
     adata = adept.session.adata
-    assert "300 genes, counts from X" in adept.sample_bar.found.text() and viewer.canvas.overlays.scale_bar.visible
+    assert "300 genes, raw counts" in adept.sample_bar.found.text() and viewer.canvas.overlays.scale_bar.visible
 
     names = []
     viewer.layers.events.inserted.connect(lambda event: names.append(event.value.name))
@@ -60,31 +64,29 @@ def test_from_a_file_to_an_export_and_back(viewer, tissue, tmp_path):
     gene = viewer.layers["TUM-1 (imputed)"]
     np.testing.assert_allclose(gene.features["value"], napari_adept.imputed(adata, "TUM-1")["TUM-1"])
     assert gene.face_colorbar.visible and visible(viewer) == ["simulated tissue H&E", "TUM-1 (imputed)"]
-    assert "predicts hidden counts" in adept.legend.title.text()
-    click(adept, "Measured")
-    assert not adept.legend.title.text()
+    assert "predicts hidden counts" in adept.genes.legend.note.text()
+    choose(adept.genes.kind, "Measured")
+    assert not adept.genes.legend.note.text()
     assert gene.name == "TUM-1 (measured)"
 
-    explore = dock(viewer, "Explore")
-    table = open_tab(explore, "Domains").table
-    tumour = int(adata.obs["adept"].cat.codes[adata.obs["truth"] == "Tumour"].mode()[0])
-    assert table.item(tumour, 2).text().startswith("TUM-")
-    click_row(table, tumour)
-    assert points.visible and points.shown.sum() == (adata.obs["adept"].cat.codes == tumour).sum()
-    with patch.object(QInputDialog, "getText", return_value=("<b>x", True)):
-        click(explore, "Rename…")
-    assert table.item(tumour, 0).text() == legend(adept)[tumour] == "<b>x"
-    assert table.item(tumour, 2).text().startswith("TUM-") and "<b>x" not in set(points.features["domain"])
+    table, tumour = adept.domains.table, int(adata.obs["adept"].cat.codes[adata.obs["truth"] == "Tumour"].mode()[0])
+    assert table.item(tumour, MARKERS).text().startswith("TUM-")
+    rename(adept, tumour, "<b>x")
+    assert legend(adept)[tumour] == "<b>x" and adept.genes.title.text() == "Markers of <b>x" and gene.visible
+    click_row(adept.genes.markers, 1)
+    assert gene.name == f"{cells(adept.genes.markers)[1]} (measured)" and gene.name.startswith("TUM-")
 
-    markers = open_tab(explore, "Markers")
-    choose(markers.domain, "<b>x")
+    markers = open_tab(explore := dock(viewer, "Explore"), "Markers")
+    assert markers.domain.value == "<b>x"
     click_row(markers.table, 0)
-    assert gene.visible and gene.name.startswith("TUM-")
-    wait_until(lambda: markers.plot.canvas.figure.axes[0].get_title() == "Measured")
+    choose(markers.kind, "Violins")
+    settle(explore)
+    assert markers.plot.canvas.figure.axes[0].get_title() == gene.name.split()[0] == cells(markers.table)[0]
 
     export = open_tab(explore, "Export")
+    click(export, "Figures, your own too, as PDF, SVG and PNG")
     click(export, "Tables of markers, genes and counts")
-    export.genes.setText("TUM-1")
+    export.genes.value = "TUM-1"
     click_and_choose(export, "Export…", tmp_path)
     settle(explore)
     folder = tmp_path / "simulated tissue_export"
@@ -96,9 +98,13 @@ def test_from_a_file_to_an_export_and_back(viewer, tissue, tmp_path):
     settle(explore)
     shown = visible(viewer)
     viewer.layers.clear()
-    open_path(dock(viewer, "ADEPT"), tmp_path / "saved.h5ad")
+    dock(viewer, "ADEPT").sample_bar.recent_menu.aboutToShow.emit()
+    saved, opened = adept.sample_bar.recent_menu.actions()
+    assert saved.text().startswith("saved.h5ad") and opened.text().startswith("tissue.h5ad")
+    saved.trigger()
+    settle(adept)
     assert visible(viewer) == shown
-    click(adept, "Show domains")
+    click(adept, "Show all")
     assert legend(adept)[tumour] == "<b>x"
 
 
@@ -118,7 +124,7 @@ def test_real_cortex_from_folder_to_imputed_gene(viewer, real_data):
 def test_recut_and_suggest(adept):
     run(adept)
     for count in (3, 9, 4):
-        adept.slider.setValue(count)
+        adept.slider.value = count
     settle(adept)
     assert len(legend(adept)) == adept.session.adata.obs["adept"].nunique() == 4
     click(adept, "Suggest")
@@ -130,29 +136,29 @@ def test_recut_and_suggest(adept):
 
 
 def test_corrections(explore, viewer):
-    adata, table = explore.session.adata, open_tab(explore, "Domains").table
+    adata, table = explore.session.adata, (adept := dock(viewer, "ADEPT")).domains.table
     click_row(table, 0)
     click_row(table, 1, CTRL)
-    click(explore, "Merge")
+    click(adept, "Merge")
     settle(explore)
     assert table.rowCount() == 6
     click_row(table, 0)
     with patch.object(QInputDialog, "getInt", return_value=(2, True)):
-        click(explore, "Split…")
+        click(adept, "Split…")
     settle(explore)
     parts = adata.obs[adata.obs["adept"].isin(["1.1", "1.2"])]
     assert pd.crosstab(parts["adept"], parts["adept_model"]).max().sum() > 0.9 * len(parts)
     click_row(table, 0)
     with patch.object(QColorDialog, "getColor", return_value=QColor("#123456")):
-        click(explore, "Colour…")
+        click(adept, "Colour…")
     assert adata.uns["adept_colors"][0] == "#123456"
 
-    edit, corner = open_tab(explore, "Edit"), (adata.obsm["spatial"] < 1200).all(axis=1)
-    for action in ("Assign to", "Exclude them"):
+    edit, corner = open_tab(dock(viewer, "Explore"), "Edit"), (adata.obsm["spatial"] < 1200).all(axis=1)
+    for action in ("Make them a new domain", "Exclude them"):
         click(edit, "Lasso")
         viewer.layers["Lasso"].add_polygons([np.array([[0, 0], [0, 1200], [1200, 1200], [1200, 0]])])
         assert viewer.layers["Selection"].shown.sum() == corner.sum() > 0
-        edit.target.setCurrentText("fold")
+        edit.new_name.value = "fold"
         click(edit, action)
     assert (adata.obs["adept"].isna() == corner).all() and "Lasso" not in viewer.layers
     click(explore, "Undo")
@@ -161,21 +167,28 @@ def test_corrections(explore, viewer):
     assert (adata.obs["adept_excluded"] == corner).all()
 
 
-def test_every_plot_and_the_linked_umap(explore, viewer):
+def test_every_plot_and_the_linked_umap(explore, viewer, tmp_path):
     tab = open_tab(explore, "Plots")
     layout = explore.session.adata.obsm["X_adept_umap"]
+    canvas, (low, high) = tab.plot.canvas, (layout.min(axis=0) - 0.1, layout.max(axis=0) + 0.1)
     middle = np.median(layout[:, 0])
-    tab._lasso.onselect([(-99, -99), (middle, -99), (middle, 99), (-99, 99)])
-    np.testing.assert_array_equal(viewer.layers["Selection"].shown, layout[:, 0] < middle)
-    assert (tab.plot.canvas.figure.axes[0].collections[0].get_facecolors()[:, 3] == 1).sum() == (
-        layout[:, 0] < middle
-    ).sum()
+    corners = [low, (middle, low[1]), (middle, high[1]), (low[0], high[1])]
+    drag(canvas, *(canvas.place_of(canvas.figure.axes[0], corner) for corner in corners))
+    settle(explore)
+    selected = viewer.layers["Selection"].shown
+    assert (selected == (layout[:, 0] < middle)).mean() > 0.98
+    assert (canvas.figure.axes[0].collections[0].get_facecolors()[:, 3] == 1).sum() == selected.sum()
     click(tab, "Clear selection")
-    for name in [tab.view.itemText(index) for index in range(tab.view.count())]:
+    for name in tab.view.choices:
         choose(tab.view, name)
         settle(explore)
-        shown = tab.plot.isVisible() or tab.table.isVisible() or visible(viewer)[-1].split()[0] in name
-        assert shown or "MT-" in tab.note.text(), name
+        assert canvas.figure is not None or (tab.table.isVisible() and cells(tab.table)), name
+    click(tab, "Enlarge")
+    settle(explore)
+    assert tab.plot.large.figure.bbox.width > 2 * canvas.figure.bbox.width
+    click_and_choose(tab.plot.large.window(), "Save plot…", tmp_path / "loss.svg")
+    settle(explore)
+    assert "Training loss</text>" in (tmp_path / "loss.svg").read_text()
 
 
 def test_compare_with_an_imported_annotation(explore, viewer, tmp_path):
@@ -187,7 +200,7 @@ def test_compare_with_an_imported_annotation(explore, viewer, tmp_path):
     settle(explore)
     n_spots = explore.session.adata.n_obs
     assert said(explore) == f"{n_spots - 5} of {n_spots} spots matched."
-    assert tab.reference.currentText() == "Mine" and float(tab.scores.text().split()[1]) > 0.9
+    assert tab.reference.current_choice == "Mine" and float(tab.scores.text().split()[3][:-1]) > 0.9
     click(tab, "Show differences")
     assert set(viewer.layers["Differences"].features["domain"]) == {"agree", "differ", "none"}
 
@@ -208,7 +221,7 @@ def test_single_cells_are_imputed_on_a_umap(viewer, tmp_path):
     assert measured.face_contrast_limits == imputed.face_contrast_limits
     assert imputed.extent.world[0, 1] > measured.extent.world[1, 1]
     assert dropouts.shown.all() and (dropouts.features["value"][measured.features["value"] > 0] == 1).all()
-    assert "pattern" in panel.legend.title.text()
+    assert "pattern" in panel.legend.note.text()
     adept = dock(viewer, "ADEPT")
     run(adept)
     assert "no spatial coordinates" in said(adept)
@@ -228,7 +241,8 @@ def test_sae_panels_each_have_the_image_and_a_labelled_colour_bar(explore, viewe
         assert np.corrcoef(green_under(image, points, points.translate), green_under(backdrop, points, 0))[0, 1] > 0.9
     captions = list(viewer.layers["Captions"].text.values)
     assert captions[7] == "counts at the median depth" and captions[9:] == ["0", "1", "chance that the gene is there"]
-    click(dock(viewer, "ADEPT"), "Show domains")
+    click(dock(viewer, "ADEPT"), "Show all")
+    settle(explore)
     assert visible(viewer) == ["simulated tissue H&E", "ADEPT domains"]
 
 
@@ -275,7 +289,7 @@ def test_a_large_sample_is_an_image_until_zoomed_in(viewer, monkeypatch):
 
 def test_attach_and_align_an_image(adept, viewer, tmp_path):
     vendors.Image.fromarray(vendors.picture(1)).save(tmp_path / "scan.png")
-    adept.image_controls.show()
+    open_tab(adept, "Image")
     click_and_choose(adept.image_controls, "Attach a scan…", tmp_path / "scan.png")
     settle(adept)
     assert viewer.layers[0].data.shape == (500, 700, 3) and len(viewer.layers) == 2
@@ -288,7 +302,7 @@ def test_naparis_own_open_sample_drop_and_save(viewer, tmp_path):
     adept = dock(viewer, "ADEPT")
     viewer.open_sample("napari-adept", "simulated")
     settle(adept)
-    assert adept.run_button.isEnabled() and viewer.canvas.overlays.scale_bar.visible
+    assert adept.run_button.enabled and viewer.canvas.overlays.scale_bar.visible
     viewer.layers.save(str(tmp_path / "all.h5ad"), plugin="napari-adept")
     assert napari_adept.read(tmp_path / "all.h5ad").shape == adept.session.adata.shape
     viewer.open(vendors.visium(tmp_path / "dropped"), plugin="napari-adept")
@@ -305,8 +319,9 @@ def test_data_left_in_a_layer_by_a_script_is_picked_up(viewer, tissue):
 def test_the_view_command_is_ready_to_run_on_a_small_screen(viewer, tissue):
     furnish(viewer, Session(tissue))
     panels = list(viewer.window.dock_widgets.values())
-    assert len(panels) == 3 and panels[0].run_button.isEnabled() and not panels[0].visibleRegion().isEmpty()
+    assert len(panels) == 3 and panels[0].run_button.enabled and not panels[0].visibleRegion().isEmpty()
     assert viewer.window.geometry()[2:] == (1366, 768)
+    assert [panel.parent().windowTitle() for panel in panels] == ["ADEPT", "Explore", "SAE-Impute"]
 
 
 @pytest.mark.parametrize("model", [AdeptParameters, SaeParameters])
@@ -324,7 +339,7 @@ def test_a_run_on_noise_keeps_its_warning_on_view(viewer):
     adept = dock(viewer, "ADEPT")
     run(adept)
     assert said(adept) == "Found no spatial structure."
-    adept.slider.setValue(3)
+    adept.slider.value = 3
     settle(adept)
     assert adept.warning.isVisible() and "do not interpret" in adept.warning.text()
 
@@ -352,4 +367,4 @@ def test_a_first_drop_opens_the_dock_and_asks_while_a_script_gets_an_error(viewe
     with patch.object(QInputDialog, "getItem", return_value=("B", True)):
         viewer.window._qt_viewer._qt_open([str(tmp_path)], stack=False, plugin="napari-adept")
         settle(adept := viewer.window.dock_widgets["ADEPT (napari-adept)"])
-    assert visible(viewer) == ["B H&E", "B spots"] and adept.run_button.isEnabled()
+    assert visible(viewer) == ["B H&E", "B spots"] and adept.run_button.enabled

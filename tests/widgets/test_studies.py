@@ -13,7 +13,7 @@ from napari_adept.session import study as requests
 from napari_adept.session.recovery import wait_for_writes
 from napari_adept.session.work import Work
 from tests.tissues import RAISED, microarray, named, study
-from tests.widgets.driving import choose, click, click_and_choose, dock, open_tab, run, said, settle, show
+from tests.widgets.driving import cells, choose, click, click_and_choose, dock, open_tab, run, said, settle, show
 
 PATIENTS = [(f"p{number}", "treated" if number < 3 else "control") for number in range(6)]
 LEFT, NO_KEY = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
@@ -32,18 +32,18 @@ def files(tmp_path):
 
 
 def menu_action(adept, text):
-    next(action for action in adept.sample_bar.more_button.menu().actions() if action.text() == text).trigger()
+    next(action for action in adept.sample_bar.more_button.native.menu().actions() if action.text() == text).trigger()
     settle(adept)
 
 
 def test_from_files_to_a_volcano_plot_by_clicks(viewer, files, tmp_path):
-    adept, explore = dock(viewer, "ADEPT"), dock(viewer, "Explore")
+    explore, adept = dock(viewer, "Explore"), dock(viewer, "ADEPT")
     click_and_choose(adept, "Open file…", *files)
     settle(adept)
     assert list(viewer.layers["Sample names"].text.values) == [f"s{number}" for number in range(6)]
     adept.form.fields["n_domains"].value = 2
     run(adept)
-    groups = open_tab(explore, "Groups")
+    groups = open_tab(dock(viewer, "Explore"), "Groups")
     assert "Type each sample's group" in groups.summary.text()
     click_and_choose(groups, "Import…", tmp_path / "samples.csv")
     settle(explore)
@@ -58,15 +58,15 @@ def test_from_files_to_a_volcano_plot_by_clicks(viewer, files, tmp_path):
 
     domain = adept.session.adata.obs["adept"].iloc[0]
     choose(groups.view, f"Genes in domain {domain} (1 differ)")
-    (canvas := groups.plot.canvas).draw()
-    x, y = canvas.figure.axes[0].transData.transform(volcano_points(groups.comparison.genes_in(domain))[0])
-    QTest.mouseClick(canvas, LEFT, NO_KEY, QPoint(round(x), round(canvas.height() - y)))
+    settle(explore)
+    canvas, point = groups.plot.canvas, volcano_points(groups.comparison.genes_in(domain))[0]
+    QTest.mouseClick(canvas, LEFT, NO_KEY, canvas.place_of(canvas.figure.axes[0], point).toPoint())
     assert viewer.layers[f"{RAISED} (measured)"].visible and groups.detail.isVisible()
-    groups.table.sortByColumn(1, Qt.SortOrder.AscendingOrder)
-    folds = [float(groups.table.model().index(row, 1).data()) for row in range(groups.table.model().rowCount())]
+    groups.table.view.sortByColumn(1, Qt.SortOrder.AscendingOrder)
+    folds = [float(text) for text in cells(groups.table, 1)]
     assert folds == sorted(folds) and folds[0] < 0
 
-    adept.session.display.show_gene("D0-1", "measured")
+    adept.session.display.show_genes(["D0-1"], "measured")
     grey = np.isclose(viewer.layers["D0-1 (measured)"].face_color, (*[180 / 255] * 3, 1), atol=0.01).all(axis=1)
     assert grey.tolist() == (adept.session.sample.sections == "s5").tolist()
     markers = open_tab(explore, "Markers")
@@ -74,7 +74,7 @@ def test_from_files_to_a_volcano_plot_by_clicks(viewer, files, tmp_path):
     for section, is_treated in (("s0", True), ("s4", False)):
         choose(markers.section, f"Only in {section}")
         settle(explore)
-        assert (RAISED in [markers.table.item(row, 0).text() for row in range(16)]) == is_treated
+        assert (RAISED in cells(markers.table)[:16]) == is_treated
     wait_for_writes()
     assert {("obs", "patient"), ("obs", "group")} < set(Work.read(adept.session.recovery.path).fields)
 
@@ -114,7 +114,7 @@ def test_adding_a_section_keeps_the_work_and_leaves_no_old_layers(viewer, cluste
     run(adept)
     assert "with Cortex" in new.label_titles["adept_run1"]
     adept.samples.table.setCurrentCell(0, adept.samples.table.columnCount() - 2)
-    click(adept, "Remove")
+    click(open_tab(adept, "Samples"), "Remove")
     assert "group" not in new.adata.obs
 
 
@@ -132,6 +132,6 @@ def test_the_sections_can_be_chosen_before_a_run(viewer):
 def test_sections_of_one_patient_get_no_p_values(viewer):
     show(viewer, study([("p0", group) for group in ("control", "treated") * 2])).make_current("truth")
     groups = open_tab(dock(viewer, "Explore"), "Groups")
-    assert groups.subject.currentText() == "patient" and "There are no p-values" in groups.notes.text()
+    assert groups.subject.current_choice == "patient" and "There are no p-values" in groups.notes.text()
     choose(groups.view, "Genes in domain 0")
-    assert groups.table.model().index(0, 2).data() == "" and groups.plot.isVisible()
+    assert cells(groups.table, 2)[0] == "" and groups.plot.isVisible()

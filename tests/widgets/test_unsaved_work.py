@@ -16,9 +16,11 @@ import napari_adept
 from napari_adept.session.recovery import wait_for_writes
 from tests.widgets.driving import (
     answer,
+    cells,
     choose,
     click,
     click_and_choose,
+    click_row,
     dock,
     idle,
     legend,
@@ -59,7 +61,7 @@ def close_by_hand(window, *choices):
 def test_every_dock_marks_unsaved_work(explore, viewer, tmp_path):
     marks = [panel.work_bar.unsaved_mark for panel in (dock(viewer, "ADEPT"), dock(viewer, "SAE-Impute"), explore)]
     assert all(mark.isHidden() for mark in marks)
-    rename(dock(viewer, "Explore"), 0, "Mine")
+    rename(dock(viewer, "ADEPT"), 0, "Mine")
     assert not any(mark.isHidden() for mark in marks)
     click_and_choose(explore, "Save…", tmp_path / "r.h5ad")
     settle(explore)
@@ -68,7 +70,7 @@ def test_every_dock_marks_unsaved_work(explore, viewer, tmp_path):
 
 @pytest.mark.parametrize("choice", ["Save", "Discard", "Cancel"])
 def test_closing_the_window_asks(explore, viewer, tmp_path, private_cache, choice):
-    rename(explore, 0, "<b>Mine")
+    rename(dock(viewer, "ADEPT"), 0, "<b>Mine")
     with choosing(tmp_path / "r.h5ad"):
         (question,) = close_by_hand(explore.workspace.window, choice)
     assert "Save your work on simulated tissue" in question and "<b>Mine" in question
@@ -89,7 +91,7 @@ def test_with_nothing_to_save_the_window_closes_as_napari_does(explore, viewer, 
 
 
 def test_the_window_stays_open_when_the_save_fails_or_is_called_off(explore, viewer, tmp_path, tissue, private_cache):
-    rename(explore, 0, "Mine")
+    rename(dock(viewer, "ADEPT"), 0, "Mine")
     show(viewer, tissue).exclude(tissue.obsm["spatial"][:, 0] < 500)
     (tmp_path / "file").touch()
     for path in ("", tmp_path / "file" / "r.h5ad"):
@@ -102,7 +104,7 @@ def test_the_window_stays_open_when_the_save_fails_or_is_called_off(explore, vie
 
 @pytest.mark.parametrize("choice", ["Save", "Discard", "Cancel"])
 def test_deleting_a_samples_layers_asks(explore, viewer, tmp_path, private_cache, choice):
-    rename(explore, 0, "Mine")
+    rename(dock(viewer, "ADEPT"), 0, "Mine")
     viewer.layers.clear()
     with choosing(tmp_path / "r.h5ad"):
         answer(choice)
@@ -124,11 +126,11 @@ def test_ctrl_z_goes_back_through_a_recut_and_a_run(adept, viewer):
     adept.window().activateWindow()
     wait_until(QApplication.activeWindow, 5)
     run(adept)
-    rename(dock(viewer, "Explore"), 0, "Mine")
-    dock(viewer, "ADEPT").slider.setValue(8)
+    rename(dock(viewer, "ADEPT"), 0, "Mine")
+    dock(viewer, "ADEPT").slider.value = 8
     settle(adept)
     assert "Mine" in legend(adept) and len(legend(adept)) == 8
-    assert [press(), adept.slider.value()] == [["Mine", *"234567"], 7]
+    assert [press(), adept.slider.value] == [["Mine", *"234567"], 7]
     assert [press(), press()] == [list("1234567"), []] and "ADEPT domains" not in viewer.layers
     assert press(Qt.KeyboardModifier.ShiftModifier) == list("1234567")
 
@@ -138,8 +140,9 @@ def test_an_annotation_is_made_current_by_a_click(viewer, tissue):
     compare = open_tab(explore := dock(viewer, "Explore"), "Compare")
     choose(compare.reference, "truth")
     click(compare, "Use as the current labels")
-    assert open_tab(explore, "Domains").table.item(6, 2).text().startswith("TUM")
-    open_tab(explore, "Markers").table.selectRow(0)
+    choose((markers := open_tab(explore, "Markers")).domain, "Tumour")
+    assert cells(markers.table)[0].startswith("TUM")
+    click_row(markers.table, 0)
     assert viewer.layers[-1].name.endswith("(measured)") and "run ADEPT first" in open_tab(explore, "Plots").note.text()
 
 
@@ -154,7 +157,7 @@ viewer = napari.Viewer()
 ui.open_path(adept := ui.dock(viewer, "ADEPT"), Path(sys.argv[1]))
 ui.run(adept)
 for row in range(7):
-    ui.rename(ui.dock(viewer, "Explore"), row, f"Region {row}")
+    ui.rename(adept, row, f"Region {row}")
 wait_for_writes()
 print(json.dumps(list(viewer.layers["ADEPT domains"].features["domain"])), flush=True)
 os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
@@ -173,4 +176,4 @@ def test_named_domains_come_back_after_the_window_is_killed(viewer, tissue, tmp_
     click(adept, "Recover")
     settle(adept)
     assert list(viewer.layers["ADEPT domains"].features["domain"]) == json.loads(killed.stdout)
-    assert adept.work_bar.notice.isHidden() and adept.slider.isVisible() and adept.session.is_unsaved
+    assert adept.work_bar.notice.isHidden() and adept.slider.visible and adept.session.is_unsaved

@@ -76,14 +76,10 @@ def draw_violins(
                 axes.set_ylabel(kind.capitalize())
     grid[0, 0].set_yticks(range(len(names)), names)
     grid[0, 0].set_ylim(len(names) - 0.4, -0.6)
-    middle, n_columns = grid[-1, (shape[1] - 1) // 2], shape[1]
-    under = {
-        "xycoords": (middle.transAxes, middle.xaxis.label),
-        "textcoords": "offset points",
-        "ha": "center",
-        "va": "top",
-    }
-    middle.annotate(unit.capitalize(), (0.5 if n_columns % 2 else 1.06, 0), (0, -2), **under)
+    middle = grid[-1, (shape[1] - 1) // 2]
+    middle.set_xlabel(f"{middle.get_xlabel()}\n ".lstrip("\n"))  # a line for the unit, which may be wider than one plot
+    place = {"xy": (0.5 if shape[1] % 2 else 1.06, 0), "xycoords": (middle.transAxes, middle.xaxis.label)}
+    middle.annotate(unit.capitalize(), **place, ha="center", va="bottom", in_layout=False, annotation_clip=False)
 
 
 def _draw_violins_of(axes: Any, values: np.ndarray, top: float, domains: Domains) -> None:
@@ -99,6 +95,7 @@ def _draw_violins_of(axes: Any, values: np.ndarray, top: float, domains: Domains
     means = (np.bincount(codes, values, n_domains) / sizes.clip(min=1)).clip(max=top)
     axes.plot(means[sizes > 0], np.flatnonzero(sizes), "o", ms=font_size(axes.figure) / 3, mfc="w", mec="k", mew=0.4)
     axes.spines[["top", "right"]].set_visible(False)
+    axes.set_xlim(-0.03 * top, 1.03 * top)
     axes.xaxis.set_major_locator(MaxNLocator(2, steps=[1, 2, 5, 10]))
 
 

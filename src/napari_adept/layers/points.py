@@ -38,6 +38,7 @@ def guard(points: Layer, restyle: Callable[..., object], full_diameter: float) -
     def lock(_: Any = None) -> None:
         if points.editable:  # napari unlocks a layer on returning from 3D
             points.editable = False
+        points.help = "Click the tissue to choose a domain"
 
     def deselect() -> None:
         if points.selected_data:

@@ -7,7 +7,9 @@ from typing import Any, Generic, TypeVar
 from magicgui.widgets import Container, create_widget
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
-from qtpy.QtWidgets import QAbstractSpinBox
+from qtpy.QtCore import QEvent
+from qtpy.QtGui import QFocusEvent
+from qtpy.QtWidgets import QAbstractSpinBox, QApplication
 
 from napari_adept.parameters.base import Parameters
 from napari_adept.widgets.parts import button, stack
@@ -31,9 +33,9 @@ class ParameterForm(Generic[P]):
         return self._model.build(**{name: widget.value for name, widget in self.fields.items()})
 
     def finish_typing(self) -> None:
-        for widget in self.fields.values():
-            if isinstance(widget.native, QAbstractSpinBox):
-                widget.native.interpretText()
+        """On some systems, a click on a button leaves the cursor in the box."""
+        for box in (widget.native for widget in self.fields.values() if isinstance(widget.native, QAbstractSpinBox)):
+            QApplication.sendEvent(box, QFocusEvent(QEvent.Type.FocusOut))
 
     def reset(self) -> None:
         for name, default in self._model():

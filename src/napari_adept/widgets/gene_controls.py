@@ -20,7 +20,7 @@ _KINDS = {
     BOTH: "Measured beside imputed",
     ZEROS_FILLED: "Zeros filled as in the paper",
 }
-_ARRANGEMENTS = {"apart": "Genes side by side", "mixed": "Genes in separate colours"}
+_ARRANGEMENTS = {"apart": "Side by side", "mixed": "In separate colours"}
 
 
 class GeneControls(QWidget):

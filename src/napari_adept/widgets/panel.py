@@ -62,6 +62,7 @@ class Panel(QWidget):
     def event(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.ParentChange and isinstance(self.parent(), QDockWidget):
             self.parent().setWindowTitle(self.title)  # with the plugin's name added, the tabs would be cut short
+            self.parent().visibilityChanged.connect(self.tab_bar.setVisible)  # Qt calls a dock behind another visible
         return super().event(event)
 
     @property

@@ -41,7 +41,7 @@ class PlotsTab(Tab):
         }
         self.view = Chooser(self.refresh).offer(list(self._views))
         self.note, self.plot, self.table = Text(), Plot(workspace, 320), Table(10)
-        self.plot.setMaximumHeight(620)
+        self.plot.setMaximumHeight(560)
         self.plot.on_mouse(dragged=self._on_lasso)
         self.table.chosen.connect(lambda gene: self.attempt(session.display.show_genes, [gene], MEASURED))
         self._umap: np.ndarray | None = None
