@@ -157,10 +157,11 @@ def test_corrections(explore, viewer):
     for action in ("Make them a new domain", "Exclude them"):
         click(edit, "Lasso")
         viewer.layers["Lasso"].add_polygons([np.array([[0, 0], [0, 1200], [1200, 1200], [1200, 0]])])
+        settle(explore)
         assert viewer.layers["Selection"].shown.sum() == corner.sum() > 0
         edit.new_name.value = "fold"
         click(edit, action)
-    assert (adata.obs["adept"].isna() == corner).all() and "Lasso" not in viewer.layers
+    assert (adata.obs["adept"].isna() == corner).all() and not viewer.layers["Lasso"].visible
     click(explore, "Undo")
     assert ((adata.obs["adept"] == "fold") == corner).all()
     click(explore, "Redo")

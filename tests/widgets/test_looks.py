@@ -150,10 +150,12 @@ def test_a_threshold_excludes_and_cells_are_called_cells(viewer):
     quality = open_tab(panels[1], "Quality")
     canvas = quality.plot.canvas
     QTest.mouseClick(canvas, LEFT, NO_KEY, canvas.place_of(canvas.figure.axes[0], (np.median(totals), 1)).toPoint())
+    settle(panels[1])
     is_low = totals < quality.threshold.value
     assert 0.3 < is_low.mean() < 0.7 and viewer.layers["Selection"].shown.tolist() == is_low.tolist()
     click(quality, f"Exclude {is_low.sum()} cells")
-    assert adata.obs["adept_excluded"].tolist() == is_low.tolist() and "Selection" not in viewer.layers
+    settle(panels[1])
+    assert adata.obs["adept_excluded"].tolist() == is_low.tolist() and "Selection" not in visible(viewer)
     texts = [each.text() for panel in panels for each in panel.findChildren((QLabel, QAbstractButton))]
     texts += [box.itemText(n) for panel in panels for box in panel.findChildren(QComboBox) for n in range(box.count())]
     assert not [text for text in texts if re.search(r"\bspots?\b|Eq\. 7|from X|FMS|adept_", text, re.IGNORECASE)]

@@ -1,5 +1,6 @@
 """napari's layer data for a session's images and maps."""
 
+from collections.abc import Collection, Iterator
 from functools import cache
 from typing import Any
 
@@ -23,9 +24,10 @@ def units(layout: Layout) -> tuple[str, str]:
     return ("um", "um") if layout.microns else ("pixel", "pixel")
 
 
-def opening_layers(session: Session) -> list[LayerData]:
+def opening_layers(session: Session, with_images: Collection[str] | None = None) -> list[LayerData]:
+    sections = session.images if with_images is None else with_images
     ((role, colouring),) = session.display.domains_view.maps().items()
-    return [*(image_layer(session, section) for section in session.images), *spot_layers(session, role, colouring)]
+    return [*(image_layer(session, section) for section in sections), *spot_layers(session, role, colouring)]
 
 
 def image_layer(session: Session, section: str) -> LayerData:
@@ -44,14 +46,14 @@ def image_layer(session: Session, section: str) -> LayerData:
     return _tagged(session, IMAGE + section, (image.levels if is_pyramid else image.levels[0], options, "image"))
 
 
-def spot_layers(session: Session, role: str, colouring: Colouring) -> list[LayerData]:
+def spot_layers(session: Session, role: str, colouring: Colouring, is_empty: bool = False) -> Iterator[LayerData]:
     """A large sample starts as an overview image, and as a single point that carries the colour bar."""
     layout = session.layout
+    if layout.raster:
+        pixels = np.zeros((1, 1, 4), np.uint8) if is_empty else layout.raster.paint(colouring.rgba())
+        yield _tagged(session, role + OVERVIEW, _raster_data(layout, layout.raster, colouring, pixels))
     rows = layout.placed[:1] if layout.raster else layout.placed
-    overview = (
-        [_tagged(session, role + OVERVIEW, _raster_data(layout, layout.raster, colouring))] if layout.raster else []
-    )
-    return [*overview, _tagged(session, role, _points_data(layout, colouring, session.sample.barcodes, rows))]
+    yield _tagged(session, role, _points_data(layout, colouring, session.sample.barcodes, rows))
 
 
 def lasso_layer(session: Session) -> LayerData:
@@ -165,14 +167,14 @@ def napari_colormap(palette: str, is_log: bool) -> Colormap:
     return Colormap(ramp(palette)[::5], controls=controls, name=name, nan_color=NO_DOMAIN_COLOR)
 
 
-def _raster_data(layout: Layout, raster: Raster, colouring: Colouring) -> LayerData:
+def _raster_data(layout: Layout, raster: Raster, colouring: Colouring, pixels: np.ndarray) -> LayerData:
     options = {
         "name": overview_name(colouring),
         "rgb": True,
         "scale": (raster.pixel_size * layout.world_scale,) * 2,
         "translate": raster.origin_yx * layout.world_scale,
     }
-    return raster.paint(colouring.rgba()), options, "image"
+    return pixels, options, "image"
 
 
 def overview_name(colouring: Colouring) -> str:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from qtpy.QtWidgets import QWidget
 
-from napari_adept.layers.names import LASSO
 from napari_adept.widgets.plot import Plot
 from napari_adept.widgets.tables import Table
 from napari_adept.widgets.workspace import Workspace
@@ -71,7 +70,7 @@ class Tab(QWidget):
         self.workspace.layers.start_lasso()
 
     def clear_selection(self) -> None:
-        self.workspace.layers.remove(LASSO)
+        self.workspace.layers.end_lasso()
         self.session.display.clear_selection()
 
     def showEvent(self, event: Any) -> None:
