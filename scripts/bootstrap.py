@@ -32,8 +32,9 @@ def install_python_packages(extras: str) -> None:
     print("Installing into .venv, which takes a few minutes the first time.", flush=True)
     if not PYTHON.exists():
         venv.create(ENVIRONMENT, with_pip=True)
+    # Most of what is installed is never imported, so Python is left to compile what it needs.
     for packages in ([TORCH], ["--editable", f"{ROOT}[{extras}]"]):
-        subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", *packages], check=True)
+        subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", "--no-compile", *packages], check=True)
     stamp.write_text(wanted)
 
 

@@ -5,7 +5,7 @@ from types import MappingProxyType
 from typing import Any, ClassVar
 
 NO_STRUCTURE = (
-    "In their expression, neighbouring spots are no more alike than distant ones, so these domains are probably "
+    "In their expression, neighbouring places are no more alike than distant ones, so these domains are probably "
     "noise or sequencing depth: do not interpret them."
 )
 

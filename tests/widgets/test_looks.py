@@ -92,8 +92,11 @@ def test_colour_scales_and_several_genes(ready, viewer):
     choose(ready.genes.kind, "Imputed")
     settle(ready)
     assert visible(viewer)[1:] == ["TUM-1, L2-1 (imputed)"] and legend(ready) == ["TUM-1", "L2-1"]
-    red, _, blue, _ = viewer.layers[-1].face_color.T
+    red, _, blue, _ = viewer.layers["TUM-1, L2-1 (imputed)"].face_color.T
     assert (red > blue)[ready.session.adata.obs["truth"] == "Tumour"].all() and (blue > red).any()
+    choose(ready.genes.arrangement, "Side by side")
+    settle(ready)
+    assert list(viewer.layers["Captions"].text.values[::4]) == ["TUM-1 (imputed)", "L2-1 (imputed)"]
 
 
 def test_the_mouse_and_stray_keys_on_a_large_samples_tissue(viewer, clustered, monkeypatch):

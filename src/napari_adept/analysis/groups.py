@@ -237,5 +237,5 @@ def _test_genes(levels: pd.DataFrame, design: _Design) -> pd.DataFrame:
 
 def _notes_on_rare_domains(replicates: pd.DataFrame, design: _Design) -> list[str]:
     rare = replicates["domain"][replicates[["n_reference", "n_other"]].min(axis=1) < min(2, *design.sizes)]
-    few = f"too few subjects of a group have {FEWEST_SPOTS} spots there"
+    few = f"too few subjects of a group have {FEWEST_SPOTS} spots or cells there"
     return [f"Genes have no p-values in domain{'s' * (len(rare) > 1)} {', '.join(rare)}: {few}."] if len(rare) else []

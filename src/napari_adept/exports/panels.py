@@ -11,13 +11,14 @@ from napari_adept.analysis.manifold import run_umap
 from napari_adept.analysis.summaries import composition_of
 from napari_adept.data.images import Image
 from napari_adept.data.run import Run
+from napari_adept.data.sample import CELLS
 from napari_adept.errors import InputError
 from napari_adept.figures.genes import draw_dot_plot, draw_violins
 from napari_adept.figures.maps import TissueMap
 from napari_adept.figures.page import LETTER_WIDTH, Composition, Tile
 from napari_adept.figures.relations import draw_shares, draw_umap
 from napari_adept.maps.backdrop import backdrop
-from napari_adept.maps.colouring import Colouring
+from napari_adept.maps.colouring import Colouring, ramp
 from napari_adept.maps.genes import GeneMaps, spelled
 from napari_adept.maps.layout import Layout
 from napari_adept.maps.names import IMPUTED, MEASURED
@@ -139,7 +140,11 @@ def _map_tile(
     elif colouring and not colouring.domains and domains and look.outlines_over_genes:
         outlined = (yield from scene.find_regions()), domains
     under = picture if panel.shows_image or colouring is None else None
-    tissue = TissueMap(scene.layout, box, look, colouring and colouring.in_look(look), under, outlined, has_bar)
+    styled = colouring and colouring.in_look(look)
+    # Cells leave gaps, and white between them would outshine the bright end of the colours.
+    is_bright = bool(styled and styled.scales and (styled.parts or ramp(styled.palette)[-1, :3].mean() > 0.6))
+    is_on_black = under is None and is_bright and scene.run.sample.unit == CELLS
+    tissue = TissueMap(scene.layout, box, look, styled, under, outlined, has_bar, is_on_black)
     usual = colouring.title if colouring else "H&E" if next(iter(scene.images)).is_rgb else "Image"
     return Tile(usual if panel.title is None else panel.title, genes, panel.span, tissue.draw, tissue.height, False)
 
@@ -147,7 +152,7 @@ def _map_tile(
 def _plot_tile(scene: Scene, panel: FigurePanel, genes: Sequence[str]) -> Steps[Tile]:
     sample, domains = scene.run.sample, scene.run.require_domains()
     drawing: Any
-    n_lines = 1.7 * max(6, len(domains.names)) + 4
+    n_lines = max(14, 1.3 * len(domains.names) + 7)
     if panel.kind == kinds.DOT_PLOT:
         values = scene.genes.table(genes, MEASURED)
         usual, drawing = (

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import EllipseCollection
 from matplotlib.colors import FuncNorm, ListedColormap, Normalize, to_rgba
-from matplotlib.patches import PathPatch
+from matplotlib.patches import PathPatch, Rectangle
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
@@ -38,6 +38,7 @@ class TissueMap:
     backdrop: np.ndarray | None
     outlined: tuple[Regions, Domains] | None
     has_scale_bar: bool
+    is_on_black: bool = False
 
     def height(self, width: float, em: float) -> float:
         return self._map_size(width)[1] + self._key_shape(width, em)[1] * em
@@ -47,6 +48,8 @@ class TissueMap:
         map_width, map_height = self._map_size(width)
         axes = panel.add_axes((0, 1 - map_height / height, map_width / width, map_height / height), gid=MAP_AXES)
         (left, top), (right, bottom) = self.box
+        if self.is_on_black:
+            axes.add_artist(Rectangle((0, 0), 1, 1, transform=axes.transAxes, color="black", lw=0, zorder=-1))
         if self.backdrop is not None:
             # Without interpolation, PDF and SVG take the pixels as they are, several times sooner.
             axes.imshow(self.backdrop, extent=(left, right, bottom, top), interpolation="none", aspect="auto")
@@ -95,6 +98,8 @@ class TissueMap:
             axes.imshow(raster.paint(rgba, look.size / 100), extent=extent, interpolation="none", aspect="auto")
             return
         rows = np.flatnonzero(inside & (rgba[:, 3] > 0))
+        if colouring.values is not None:  # where cells overlap, the higher one shows
+            rows = rows[np.argsort(np.nan_to_num(colouring.values[rows]), kind="stable")]
         placement = {"units": "x", "offsets": layout.xy[rows], "offset_transform": axes.transData}
         style = {"facecolors": rgba[rows] / 255, "linewidths": 0, "rasterized": len(rows) > _MOST_VECTOR_SPOTS}
         axes.add_collection(EllipseCollection(diameter, diameter, 0, **placement, **style))  # type: ignore[arg-type]
@@ -120,7 +125,8 @@ class TissueMap:
                 room = min(y - self.box[0, 1], 0.13 * max(np.ptp(each.box[:, 1]) for each in sections))
                 widest = max(np.ptp(each.box[:, 0]) for each in sections) / (LETTER_WIDTH * len(section.name))
                 size = np.clip(min(room, widest) * points_per_unit, 3, font_size(axes.figure))
-                axes.text(x, y, literal(section.name), ha="center", va="bottom", size=size, gid=OWN_SIZE)
+                style = {"size": size, "color": "white" if self.is_on_black else "black", "gid": OWN_SIZE}
+                axes.text(x, y, literal(section.name), style, ha="center", va="bottom")
 
 
 def _draw_colour_bar(axes: Axes, colouring: Colouring) -> None:

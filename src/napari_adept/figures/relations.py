@@ -24,6 +24,7 @@ def draw_umap(layout: np.ndarray, domains: Domains, selection: np.ndarray | None
     size = np.clip(700 * min(inches(figure)) ** 2 / len(drawn), 0.6, 20)
     axes.scatter(layout[drawn, 0], layout[drawn, 1], size, colors, linewidths=0, rasterized=True)
     axes.set(xticks=[], yticks=[])
+    axes.set_aspect("equal", "datalim")
     add_legend(figure, domains)
 
 

@@ -71,7 +71,8 @@ class OwnLayers:
         if (layer := self.layer(options["metadata"][ROLE])) is None:
             self._add(text_layer)
             return
+        layer.visible = True  # first, or napari would look for the texts of the former places
         if not np.array_equal(layer.data, places):
             layer.text = {"string": {"constant": ""}}
             layer.data, layer.size = places, 0
-        layer.text, layer.visible = options["text"], True
+        layer.text = options["text"]

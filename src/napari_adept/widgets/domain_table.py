@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from napari_adept.data.domains import Domains
 
 COLOUR, NAME, SIZE, MARKERS = range(4)
-_FEWEST_ROWS, _MOST_ROWS = 4, 9
+_FEWEST_ROWS, _MOST_ROWS = 4, 8
 _HELP = (
     "Click a domain to see its markers, with Ctrl or Shift for several. Double-click its name or its colour to "
     "change it. Drag it, or press Alt with an arrow key, to change the order."

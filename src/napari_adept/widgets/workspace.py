@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import gc
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -9,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from napari.utils.notifications import show_info, show_warning
 from qtpy.QtCore import QEvent, QObject, QTimer, Signal
 from qtpy.QtGui import QCursor, QKeySequence
-from qtpy.QtWidgets import QDockWidget, QShortcut, QToolTip
+from qtpy.QtWidgets import QShortcut, QToolTip
 
 import napari_adept.layers
 import napari_adept.session
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 
 _CAMERA_REST_MS = 200
 _WATCH_MS = 1000
+_MANY_MODULES = 100
 
 
 def workspace_of(viewer: Any) -> Workspace:
@@ -65,6 +68,8 @@ class Workspace(QObject):
         self._drawing_due = timer(self, 1, self.asking(lambda _: self.layers.draw_on()))
         self._watch = QTimer(self, interval=_WATCH_MS, timeout=self._notice_scripts)
         self._watch.start()
+        self._n_modules = 0
+        self._watch.timeout.connect(self._spare_the_libraries)
         self._shortcuts = [
             QShortcut(QKeySequence(keys), window, slot)
             for keys, slot in (("Ctrl+Z", self.undo), ("Ctrl+Shift+Z", self.redo), ("Ctrl+Y", self.redo))
@@ -78,6 +83,7 @@ class Workspace(QObject):
             self._to_viewer.add(event, self._on_layers)
         for event in (viewer.scene.camera.events.zoom, viewer.scene.camera.events.center):
             self._to_viewer.add(event, self._on_camera)
+        self._to_viewer.add(viewer.layers.events.removing, self._on_removing)
         self._to_viewer.add(self.opening.changed, self._on_status)
         self._to_viewer.add(self.opening.progressed, self._on_progress)
         window.installEventFilter(self)
@@ -111,9 +117,8 @@ class Workspace(QObject):
     def open_dropped(self, paths: list[str]) -> None:
         """napari hands over a drop of several one at a time, so those that are still being read are joined."""
         earlier = self._dropped if self.opening.running else []
-        if not any(
-            dock.isVisible() for dock in self.window.findChildren(QDockWidget) if "napari-adept" in dock.objectName()
-        ):
+        docks = self.viewer.window.dock_widgets.items()
+        if not any(dock.isVisible() for name, dock in docks if "napari-adept" in name):
             self.viewer.window.add_plugin_dock_widget("napari-adept", "ADEPT", tabify=True)[0].show()
         self.open_paths([*earlier, *paths])
         self._dropped = [*earlier, *paths]
@@ -232,6 +237,9 @@ class Workspace(QObject):
     def _on_layers(self) -> None:
         self._layers_settled.start()
 
+    def _on_removing(self) -> None:
+        gc.unfreeze()
+
     def _on_camera(self) -> None:
         self._camera_rested.start()
 
@@ -247,6 +255,14 @@ class Workspace(QObject):
             self.opening.say("")
         elif message.text:
             (show_warning if message.is_problem else show_info)(inert(f"{session.sample.name}: {message.text}"))
+
+    def _spare_the_libraries(self) -> None:
+        """Python's full search for garbage holds the window for half a second, nearly all of it among the libraries'
+        own objects. What exists after an import is left out of it, until any layer or the window is closed.
+        """
+        if len(sys.modules) > self._n_modules + _MANY_MODULES:
+            self._n_modules = len(sys.modules)
+            gc.freeze()
 
     def _notice_scripts(self) -> None:
         for session in list(self._open):
@@ -284,6 +300,7 @@ class Workspace(QObject):
     def _close(self, session: Session, discard: bool = False) -> None:
         self._leaving.discard(session)
         self._open.pop(session).disconnect()
+        gc.unfreeze()
         if session.close(discard):
             self.opening.say(f"Cancelled, because {session.sample.name} was closed.")
 
@@ -325,6 +342,7 @@ class Workspace(QObject):
         for each in (self._layers_settled, self._camera_rested, self._drawing_due, self._watch):
             each.stop()
         self._to_viewer.clear()
+        gc.unfreeze()
         self._turn_to(None)
         for session in list(self._open):
             self._close(session, discard=session in self._discarded)

@@ -45,13 +45,14 @@ class GroupsTab(Tab):
         saved = last.get("group_key", ""), last.get("subject_key", ""), *last.get("groups", ("", ""))
         self._boxes, self._wanted = [self.by, self.subject, self.reference, self.other], list(saved)
         self.summary, self.notes, self.table = Text(), Text(), Table(4, self.view)
-        self.plot, self.detail = Plot(workspace, 230), Plot(workspace, 170)
+        self.plot, self.detail = Plot(workspace, 190), Plot(workspace, 140)
         self.plot.on_mouse(clicked=self._on_click)
         self.table.chosen.connect(self._on_row)
         self._sides = row(self.other, "against", self.reference)
         self._choices = stack(row("Group by", self.by, "Subjects", self.subject), self._sides)
         self._results = stack(self.table, self.plot, self.detail)
         fill(QVBoxLayout(self), self._samples_box, self._choices, self.summary, self.notes, self._results, None)
+        self.layout().setStretchFactor(self._results, 1)
 
     def on_status(self) -> None:
         if self._samples is not None and not self._samples.equals(self.session.samples):

@@ -33,7 +33,7 @@ class MarkersTab(Tab):
         sections = session.sample.sections.categories
         self.section.offer({"": "In all samples", **{name: f"Only in {name}" for name in sections}})
         self.table = Table(4, self.domain, "against", self.versus)
-        self.table.setMaximumHeight(230)
+        self.table.setFixedHeight(200)
         self.table.chosen.connect(self._show_gene)
         self.caveat, self.plot, self._gene = Text(), Plot(workspace, 260), ""
         self._markers: pd.DataFrame | None = None
