@@ -60,6 +60,7 @@ def main() -> int:
     needs_screen = task == "test" and sys.platform == "linux" and not os.environ.get("DISPLAY")
     install_system_packages(QT_LIBRARIES.split() + (["xvfb", "xauth"] if needs_screen else []))
     install_python_packages(EXTRAS[task])
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every start would compile the libraries again
     if task == "view":
         return subprocess.call([PYTHON, "-m", "napari_adept", "view", *arguments])
     screen = ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 1600x1000x24"] if needs_screen else []

@@ -31,7 +31,7 @@ def main() -> None:
     ui.run(adept := ui.dock(viewer, "ADEPT"))
     shoot("domains")
     table = adept.domains.table
-    tumour = next(row for row in range(table.rowCount()) if table.item(row, MARKERS).text().startswith("TUM"))
+    tumour = next(row for row in range(table.rowCount()) if ": TUM" in table.item(row, MARKERS).text())
     ui.rename(adept, tumour, "Tumour")
     adept.look.tissue.fields["outlines_over_genes"].value = True
     ui.type_gene(adept, "L2-1")

@@ -117,3 +117,15 @@ def misplaced_share(adata):
     whole, piece = (adata.obs[adata.obs["sample"] == name] for name in ("whole", "piece"))
     meaning = pd.crosstab(whole["adept"], whole["annotation"]).idxmax(axis=1)
     return 1 - piece["adept"].isin(meaning.index[meaning.isin(DEEP)]).mean()
+
+
+def smooth_random_genes(xy, n_genes, reach, depth=None, seed=0):
+    """Counts whose rates are noise, blurred over `reach` of the tissue's size."""
+    random, places = np.random.default_rng(seed), (xy - xy.min(axis=0)) / np.ptp(xy, axis=0).max()
+    knots = np.arange(-2 * reach, 1 + 2.5 * reach, reach / 2)
+    across, down = (np.exp(-(((axis[:, None] - knots) / reach) ** 2)) for axis in places.T)
+    noise = random.normal(size=(n_genes, len(knots), len(knots)))
+    fields = np.column_stack([(across @ each * down).sum(axis=1) for each in noise])
+    fields /= np.sqrt((across**2).sum(axis=1) * (down**2).sum(axis=1))[:, None]
+    sizes = 1 if depth is None else (depth / np.median(depth))[:, None]
+    return random.poisson(np.exp(0.6 * fields + random.normal(0.5, 1, n_genes)) * sizes).astype(np.float32)

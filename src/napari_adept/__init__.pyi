@@ -1,8 +1,13 @@
 from .adept.api import cluster as cluster
 from .adept.api import recut as recut
 from .analysis.agreement import compare as compare
+from .analysis.borders import border_bands as border_bands
+from .analysis.borders import border_genes as border_genes
+from .analysis.borders import distance_to as distance_to
 from .analysis.groups import compare_groups as compare_groups
 from .analysis.markers import markers as markers
+from .analysis.names import suggest_names as suggest_names
+from .analysis.scores import score_genes as score_genes
 from .data.limits import ignore_memory as ignore_memory
 from .data.simulate import simulate as simulate
 from .errors import InputError as InputError
@@ -11,6 +16,7 @@ from .errors import NoStructureWarning as NoStructureWarning
 from .estimates.api import imputed as imputed
 from .exports.folder import export as export
 from .io.annotations import import_annotation as import_annotation
+from .io.gene_lists import import_gene_lists as import_gene_lists
 from .io.h5ad import save as save
 from .io.read import read as read
 from .io.scans import attach_image as attach_image

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from anndata import AnnData, read_h5ad
 from scipy import sparse, stats
-from sklearn.manifold import trustworthiness
+from sklearn.manifold import TSNE, trustworthiness
 from sklearn.neighbors import KNeighborsClassifier
 from statsmodels.api import GLM, families
 
@@ -107,11 +107,9 @@ def test_paga_matches_scanpy(clustered):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_umap_keeps_neighbours_as_well_as_umap_learn(clustered):
-    from umap import UMAP
-
+def test_umap_keeps_neighbours_nearly_as_well_as_t_sne(clustered):
     embedding = clustered.obsm["X_adept"]
-    reference = UMAP(min_dist=0.5, random_state=0).fit_transform(embedding)
+    reference = TSNE(random_state=0, max_iter=400).fit_transform(embedding)
     assert trustworthiness(embedding, manifold.umap(clustered)) > trustworthiness(embedding, reference) - 0.02
 
 

@@ -71,7 +71,7 @@ def test_labels_survive_export_and_import(exported, name):
 
 def test_no_table_holds_a_formula(exported):
     tables = [pd.read_csv(path, header=None, dtype=str) for path in exported[1].rglob("*.csv")]
-    assert len(tables) == 11
+    assert len(tables) == 12
     assert not any(table[column].str.startswith("=").any() for table in tables for column in table)
 
 

@@ -79,6 +79,6 @@ def test_the_report_warns_of_noise_once(tmp_path):
     with pytest.warns(napari_adept.NoStructureWarning):
         napari_adept.cluster(adata, 3, mixtures=6)
     figure = type("Figure", (), {"caption": "Domains", "size": (4, 4)})
-    write_report(Run.read(adata), None, None, None, {"figures": [(figure, b"")]}, tmp_path / "report.html")
+    write_report(Run.read(adata), None, None, None, None, {"figures": [(figure, b"")]}, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
     assert f'<p class="doubt">{NO_STRUCTURE}</p>' in page and page.count(NO_STRUCTURE) == 1

@@ -70,7 +70,7 @@ def test_from_a_file_to_an_export_and_back(viewer, tissue, tmp_path):
     assert gene.name == "TUM-1 (measured)"
 
     table, tumour = adept.domains.table, int(adata.obs["adept"].cat.codes[adata.obs["truth"] == "Tumour"].mode()[0])
-    assert table.item(tumour, MARKERS).text().startswith("TUM-")
+    assert table.item(tumour, MARKERS).text().startswith("unsure: TUM-")
     rename(adept, tumour, "<b>x")
     assert legend(adept)[tumour] == "<b>x" and adept.genes.title.text() == "Markers of <b>x" and gene.visible
     click_row(adept.genes.markers, 1)

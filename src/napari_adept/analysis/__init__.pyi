@@ -1,7 +1,11 @@
 from . import agreement as agreement
+from . import borders as borders
 from . import edits as edits
 from . import groups as groups
 from . import manifold as manifold
 from . import markers as markers
+from . import names as names
 from . import neighbourhoods as neighbourhoods
+from . import profiles as profiles
+from . import scores as scores
 from . import summaries as summaries

@@ -23,6 +23,7 @@ _LEAST_WITHIN = 0.05
 """Of the evidence across samples. A domain with less within them has nothing beside it to be compared with."""
 SIGNIFICANT = 0.05
 _LEAST_LOG2_FOLD = 0.25
+_MITO_RIBO = r"MT[-.].*|MTRNR2L\d+|M?RP[LS]\d+[ABLXY]?\d?|RPLP\d|RPSA"
 
 
 def markers(
@@ -33,6 +34,7 @@ def markers(
     key: str = keys.ADEPT,
     sample_key: str | None = None,
     sample: str | None = None,
+    hide_mito_ribo: bool = False,
 ) -> pd.DataFrame:
     """Tests of each gene's share of the measured counts, one row per domain and gene, best markers first.
 
@@ -48,9 +50,16 @@ def markers(
         key: The `obs` column of labels.
         sample_key: The `obs` column that tells samples apart, or "none", where that is not yet settled.
         sample: Test within this one sample alone.
+        hide_mito_ribo: Leave mitochondrial and ribosomal genes out of the table.
     """
     domains = included_labels(adata, key)
-    return drain(find_markers(Sample.read(adata, sample_key), domains, domain, versus, sample))
+    table = drain(find_markers(Sample.read(adata, sample_key), domains, domain, versus, sample))
+    return without_mito_ribo(table) if hide_mito_ribo else table
+
+
+def without_mito_ribo(table: pd.DataFrame) -> pd.DataFrame:
+    genes = pd.Index(table["gene"].unique())
+    return table[~table["gene"].isin(genes[genes.str.fullmatch(_MITO_RIBO, case=False)])].reset_index(drop=True)
 
 
 def find_markers(

@@ -61,10 +61,10 @@ def pseudobulk_of(run: Run) -> pd.DataFrame:
 
 
 def summed_counts(expression: Expression, codes: np.ndarray, n_groups: int) -> np.ndarray:
-    """Groups x genes. A spot whose code is -1 is in none."""
+    """Groups x genes. A spot whose code is -1 is in none. Logged values are unlogged first."""
     members, spots = one_hot(codes, n_groups).astype(np.float64).tocsc(), np.flatnonzero(codes >= 0)
     blocks = np.array_split(spots, 1 + expression.n_values * len(spots) // len(codes) // 10_000_000)
-    return np.sum([(members[:, rows] @ expression.rows(rows)).toarray() for rows in blocks], axis=0)
+    return sum(((members[:, rows] @ expression.unlogged_rows(rows)).toarray() for rows in blocks), np.zeros(1))
 
 
 def _groups(run: Run) -> tuple[np.ndarray, pd.DataFrame]:

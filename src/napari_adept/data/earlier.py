@@ -115,7 +115,11 @@ def references(adata: AnnData, key: str = keys.ADEPT) -> dict[str, Domains]:
     named = (name for name in adata.obs if re.search("annotation|truth|patholog", str(name), re.IGNORECASE))
     facts, offered = source(adata), label_titles(adata, key)
     columns = dict.fromkeys([*facts.get("annotations", []), facts.get("reference"), *named])
-    return {short_title(name): included_labels(adata, name) for name in columns if name in offered}
+    return {
+        short_title(name): included_labels(adata, name)
+        for name in columns
+        if name in offered and name not in list(facts.get("derived", []))
+    }
 
 
 def short_title(column: str) -> str:

@@ -13,7 +13,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from napari_adept.data import keys
-from napari_adept.data.gene_names import gene_names
+from napari_adept.data.gene_names import gene_names, other_names
 from napari_adept.data.source import source
 from napari_adept.errors import ChoiceNeeded, InputError
 
@@ -192,18 +192,32 @@ class Expression:
             np.log1p(rows.data, out=rows.data)
         return rows
 
+    def find(self, names: Sequence[str]) -> np.ndarray:
+        """Places in `viewable`, or -1, by name, id or everyday alias. Case counts only where two genes differ by it."""
+        exact, loose = self._places
+        spellings = ((name, [lowered := name.strip().lower(), *other_names().get(lowered, [])]) for name in names)
+        found = (
+            exact.get(name, next((loose[each] for each in others if each in loose), -1)) for name, others in spellings
+        )
+        return np.fromiter(found, int, len(names))
+
+    @cached_property
+    def _places(self) -> tuple[dict[str, int], dict[str, int]]:
+        lowered, numbers = self.viewable.str.lower(), np.arange(len(self.viewable))
+        ids = [self.var.index.astype(str), *([self.var["gene_ids"]] if "gene_ids" in self.var else [])]
+        exact = {name: place for names in (*ids, self.viewable) for place, name in enumerate(names)}
+        return exact, dict(zip(lowered, np.where(lowered.duplicated(keep=False), -1, numbers)))
+
     def locate(self, genes: str | Sequence[str]) -> np.ndarray:
-        """Places in `viewable`, by name or id. Letter case matters only where two genes differ by it alone."""
+        """As `find`, for genes that must be there."""
         names = [genes] if isinstance(genes, str) else [str(gene) for gene in genes]
-        columns = self.viewable.get_indexer(pd.Index(names, dtype=object))
-        for missing in np.flatnonzero(columns < 0):
-            wanted, lowered = names[missing].strip().lower(), self.viewable.str.lower()
-            matches = np.flatnonzero((lowered == wanted) | (self.var.index == names[missing]))
-            if len(matches) != 1:
-                similar = self.viewable[lowered.isin(get_close_matches(wanted, lowered))]
-                hint = f"did you mean {' or '.join(similar)}?" if len(similar) else "check the spelling."
-                raise InputError(f"There is no gene called {names[missing]!r} in this sample: {hint}")
-            columns[missing] = matches[0]
+        if ((columns := self.viewable.get_indexer(pd.Index(names, dtype=object))) < 0).any():
+            columns = self.find(names)
+        if (columns < 0).any():
+            name, lowered = names[columns.argmin()], self.viewable.str.lower()
+            similar = self.viewable[lowered.isin(get_close_matches(name.strip().lower(), lowered))]
+            hint = f"did you mean {' or '.join(similar)}?" if len(similar) else "check the spelling."
+            raise InputError(f"There is no gene called {name!r} in this sample: {hint}")
         return columns
 
     def columns(self, columns: np.ndarray) -> np.ndarray:

@@ -1,5 +1,8 @@
 """A gene's symbol and id, wherever `var` keeps them."""
 
+from functools import cache
+from pathlib import Path
+
 import pandas as pd
 from anndata import AnnData
 from anndata.utils import make_index_unique
@@ -52,3 +55,11 @@ def _column(var: pd.DataFrame, pattern: str) -> pd.Series:
     found = var.loc[:, var.columns.astype(str).str.fullmatch(pattern, case=False)]
     values = pd.Series(found.iloc[:, 0].to_numpy(object) if found.shape[1] else [None] * len(var), dtype=object)
     return values.map(str, "ignore").mask(values.isin(["", "NA", "nan"]))
+
+
+@cache
+def other_names() -> dict[str, list[str]]:
+    """For a gene's everyday name, its symbol and its other names, in lower case."""
+    table = pd.read_csv(Path(__file__).with_name("gene_aliases.csv"), comment="#")
+    families = [f"{symbol} {aliases}".lower().split() for symbol, aliases in table.to_numpy()]
+    return {name: [other for other in family if other != name] for family in families for name in family[1:]}

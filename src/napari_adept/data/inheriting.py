@@ -32,6 +32,7 @@ def inherit_work(new: AnnData, old: AnnData) -> bool:
         annotations=annotations or None,
         sample_columns=list(dict.fromkeys([*columns, *own_sample_columns(new)])) or None,
         comparison=source(old).get("comparison"),
+        gene_lists=source(old).get("gene_lists"),
         figure=source(old).get("figure"),
     )
     return bool(labels or columns or excluded.any())

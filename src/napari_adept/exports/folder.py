@@ -12,18 +12,20 @@ from anndata import AnnData
 
 from napari_adept.analysis.agreement import agreement_of
 from napari_adept.analysis.groups import run_comparison
-from napari_adept.analysis.markers import find_markers, marker_panel
+from napari_adept.analysis.markers import find_markers, marker_panel, without_mito_ribo
 from napari_adept.analysis.neighbourhoods import morans_i
 from napari_adept.analysis.summaries import composition_of, pseudobulk_of
 from napari_adept.data import keys
-from napari_adept.data.domains import Domains
+from napari_adept.data.domains import Domains, included_labels
 from napari_adept.data.earlier import references
 from napari_adept.data.expression import Expression
+from napari_adept.data.gene_lists import GeneSets, gene_lists
 from napari_adept.data.groups import Groups
 from napari_adept.data.run import Run
 from napari_adept.data.sample import Sample
 from napari_adept.data.source import source
 from napari_adept.errors import InputError
+from napari_adept.exports.biology import Biology
 from napari_adept.exports.gallery import Comparison, Figure, gather_figures
 from napari_adept.exports.groups import group_figures, write_group_tables
 from napari_adept.exports.labels import write_labels
@@ -83,13 +85,20 @@ class Contents:
     look: Look = field(default_factory=Look)
     plan: FigurePlan | None = None
     references: Mapping[str, Domains] = field(default_factory=dict)
+    lists: GeneSets = field(default_factory=dict)
+    names_from_lists: bool = False
+    edge_of: tuple[Domains, str] | None = None
+    """The labels and the domain whose border was measured last."""
 
     @classmethod
     def read(cls, adata: AnnData, key: str = keys.ADEPT, sample: Sample | None = None) -> "Contents":
         run, facts = Run.read(adata, key, sample), source(adata)
         look, plan = Look.restored(facts.get("view", {}).get("look")), FigurePlan.restored(facts.get("figure"))
         groups = Groups.remembered(adata, run.sample)
-        return cls(run, SaeModel.read(adata), groups, look or Look(), plan, references(adata, key))
+        lists, border = gene_lists(adata), facts.get("border", {})
+        edge_of = (included_labels(adata, border["key"]), border["domain"]) if border.get("key") in adata.obs else None
+        extras = references(adata, key), lists, bool(lists and facts.get("names_from_lists")), edge_of
+        return cls(run, SaeModel.read(adata), groups, look or Look(), plan, *extras)
 
 
 def export_steps(contents: Contents, folder: Path, genes: Sequence[str] | None, parts: Collection[str]) -> Steps[None]:
@@ -106,7 +115,8 @@ def _state(contents: Contents) -> str:
     domains, sample = run.require_domains(), run.sample
     images = [entry.get("metadata") for entry in sample.libraries.values()]
     facts = [domains.names, domains.colors, run.fit and run.fit.stamp, sae and sae.record.get("time"), images]
-    facts += [contents.look, contents.plan, list(contents.references)]
+    facts += [contents.look, contents.plan, list(contents.references), contents.lists]
+    facts += [contents.names_from_lists, contents.edge_of and contents.edge_of[1]]
     state = sha256(repr([*facts, sample.name, _has_counts(run) and sample.digest]).encode())
     state.update(domains.codes.tobytes() + sample.excluded.tobytes())
     if groups := contents.groups:
@@ -129,10 +139,16 @@ def _write_parts(contents: Contents, genes: Sequence[str], parts: Collection[str
     markers = None
     if expression and (domains.sizes > 0).sum() > 1:
         markers = yield from part(find_markers(run.sample, domains), 0.1, 0.2)
+        markers = without_mito_ribo(markers) if contents.look.hides_mito_ribo else markers
         genes = genes or marker_panel(markers, 1)
+    biology = None
+    if expression:
+        finding = Biology.find(run, contents.lists, contents.names_from_lists, contents.edge_of)
+        biology = yield from part(finding, 0.2, 0.2)
     comparisons = _comparisons(contents) if set(parts) - {"labels", "groups"} else []
     if "tables" in parts:
         tables = _tables(run, sae, expression, markers, genes, gene_maps) | _comparison_tables(comparisons)
+        tables |= biology.tables() if biology else {}
         for done, (name, make) in enumerate(tables.items()):
             yield Progress(f"Writing {name.replace('_', ' ')}", 0.2 + 0.15 * done / len(tables))
             write_table(make(), folder / "tables" / f"{name}.csv")
@@ -140,9 +156,10 @@ def _write_parts(contents: Contents, genes: Sequence[str], parts: Collection[str
     if "figures" in parts or "report" in parts:
         layout = Layout(run.sample)
         images = list(layout.images(run.sample, ScanCache().sharpest_image).values())
-        scene = Scene(run, layout, images, gene_maps, contents.look)
+        scene = Scene(run, layout, images, gene_maps, contents.look, contents.lists)
         gathering = gather_figures(scene, contents.plan, markers, genes, were_asked_for, comparisons)
         figures["figures"] = yield from part(gathering, 0.35, 0.45)
+        figures["figures"] += (yield from part(biology.figures(scene), 0.45, 0.45)) if biology else []
     if contents.groups and ("groups" in parts or "report" in parts):
         comparison = yield from part(run_comparison(run.sample, domains, contents.groups), 0.45, 0.5)
         figures["groups"] = group_figures(comparison, domains)
@@ -150,7 +167,7 @@ def _write_parts(contents: Contents, genes: Sequence[str], parts: Collection[str
             write_group_tables(comparison, folder / "groups")
     pictures = yield from part(_draw(figures, parts, folder), 0.5, 1)
     if "report" in parts:
-        write_report(run, sae, markers, comparison, pictures, folder / "report.html")
+        write_report(run, sae, markers, comparison, biology, pictures, folder / "report.html")
 
 
 def _draw(figures: dict[str, list[Figure]], parts: Collection[str], folder: Path) -> Steps[Pictures]:

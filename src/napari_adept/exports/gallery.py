@@ -58,13 +58,13 @@ def gather_figures(
 ) -> Steps[list[Figure]]:
     """Labels that have no fit get the figures that need none."""
     run, domains = scene.run, scene.run.require_domains()
-    figures = [(yield from _on_tissue(scene, "domains", "Tissue domains.", [domains_map(run)]))]
+    figures = [(yield from on_tissue(scene, "domains", "Tissue domains.", [domains_map(run)]))]
     if plan and plan.panels:
         own = yield from compose(scene, plan)
         figures.append(Figure("figure", "Your figure.", own.draw, own.size, plan.dpi))
     if run.confidence is not None:
         caption = "How far the run's clusterings agree on the domain at each place."
-        figures.append((yield from _on_tissue(scene, "confidence", caption, [confidence_map(run)])))
+        figures.append((yield from on_tissue(scene, "confidence", caption, [confidence_map(run)])))
     if dotted := genes if were_asked_for else [] if markers is None else marker_panel(markers, 3):
         values = scene.genes.table(dotted, MEASURED)
         dots = partial(draw_dot_plot, dotted, values, domains, run.sample.unit, scene.look.palette)
@@ -75,7 +75,7 @@ def gather_figures(
     for each, safe_name in zip(comparisons, file_names([each.title for each in comparisons])):
         maps = [domains_map(run), Colouring(each.title, each.labels)]
         caption = f"The domains and {each.title}. {each.agreement.summary}"
-        figures.append((yield from _on_tissue(scene, f"beside_{safe_name}", caption, maps)))
+        figures.append((yield from on_tissue(scene, f"beside_{safe_name}", caption, maps)))
         table = partial(draw_cross_table, each.agreement.table, each.title)
         caption = f"How the {run.sample.unit} of each domain are labelled in {each.title}."
         figures.append(Figure(f"against_{safe_name}", caption, table, _table_size(each.agreement.table.shape)))
@@ -83,7 +83,7 @@ def gather_figures(
     return [*figures, *(_curves(run.fit.record) if run.fit else [])]
 
 
-def _on_tissue(scene: Scene, name: str, caption: str, maps: Sequence[Colouring], gene: str = "") -> Steps[Figure]:
+def on_tissue(scene: Scene, name: str, caption: str, maps: Sequence[Colouring], gene: str = "") -> Steps[Figure]:
     """A wide tissue's maps stand above each other."""
     aspect = np.divide(*np.ptp(scene.layout.box, axis=0))
     columns = 1 if aspect > _WIDEST_SIDE_BY_SIDE else len(maps)
@@ -109,7 +109,7 @@ def _gene_figures(scene: Scene, genes: list[str]) -> Steps[list[Figure]]:
     for gene, safe_name in zip(genes, file_names(genes)):
         maps = scene.genes.of_gene(gene, kinds, is_judged=True)
         caption = f"{gene}, {' and '.join(kinds[: len(maps)])}. {maps[0].note}".strip()
-        figures.append((yield from _on_tissue(scene, f"gene_{safe_name}", caption, maps, gene)))
+        figures.append((yield from on_tissue(scene, f"gene_{safe_name}", caption, maps, gene)))
     return figures
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from napari_adept.analysis.manifold import run_umap
 from napari_adept.analysis.summaries import composition_of
+from napari_adept.data.gene_lists import GeneSets
 from napari_adept.data.images import Image
 from napari_adept.data.run import Run
 from napari_adept.data.sample import CELLS
@@ -18,6 +19,7 @@ from napari_adept.figures.maps import TissueMap
 from napari_adept.figures.page import LETTER_WIDTH, Composition, Tile
 from napari_adept.figures.relations import draw_shares, draw_umap
 from napari_adept.maps.backdrop import backdrop
+from napari_adept.maps.biology import score_map
 from napari_adept.maps.colouring import Colouring, ramp
 from napari_adept.maps.genes import GeneMaps, spelled
 from napari_adept.maps.layout import Layout
@@ -43,6 +45,7 @@ class Scene:
     images: Collection[Image]
     genes: GeneMaps
     look: Look
+    lists: GeneSets
     regions: Regions | None = None
     umap: np.ndarray | None = None
 
@@ -114,6 +117,10 @@ def _colouring(scene: Scene, panel: FigurePanel, genes: Sequence[str], plan: Fig
         return None
     if panel.kind == kinds.DOMAINS:
         return domains_map(scene.run)
+    if panel.kind == kinds.GENE_LIST:
+        if panel.gene_list not in scene.lists:
+            raise InputError("It has no gene list: add one in Explore > Lists, and choose it.")
+        return score_map(scene.run.sample, panel.gene_list, scene.lists[panel.gene_list])
     if len(genes) > 1:
         return scene.genes.mixed(genes, _GENE_KINDS[panel.kind])
     # A gene that is shown both measured and imputed has one colour scale.

@@ -10,11 +10,13 @@ from jinja2 import Environment
 
 from napari_adept.analysis.groups import GroupComparison
 from napari_adept.analysis.markers import ACROSS_SAMPLES, top_markers
+from napari_adept.analysis.names import in_words
 from napari_adept.data.depth_domains import DEPTH_ADVICE, depth_note, depth_pairs
 from napari_adept.data.keys import EXCLUDED, RunKeys
 from napari_adept.data.run import Fit, Run
 from napari_adept.data.sections import ONE_SECTION
 from napari_adept.errors import NO_STRUCTURE
+from napari_adept.exports.biology import Biology
 from napari_adept.exports.gallery import Figure
 from napari_adept.exports.methods_text import methods_paragraph
 from napari_adept.io.files import write_text
@@ -34,6 +36,7 @@ def write_report(
     sae: SaeModel | None,
     markers: pd.DataFrame | None,
     comparison: GroupComparison | None,
+    biology: Biology | None,
     pictures: Pictures,
     path: Path,
 ) -> None:
@@ -60,7 +63,9 @@ def write_report(
             for home, each in pictures.items()
         },
         comparison=comparison,
-        methods=methods,
+        methods=" ".join([methods, *(biology.methods if biology else [])]),
+        looks=in_words(biology.names, {}) if biology else {},
+        findings=biology.notes if biology else [],
         references=references,
         script=repeat_script(run),
     )

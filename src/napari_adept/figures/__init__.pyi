@@ -1,7 +1,13 @@
+from .biology import MOST_CURVE_PLOTS as MOST_CURVE_PLOTS
+from .biology import draw_curves as draw_curves
+from .biology import draw_list_scores as draw_list_scores
+from .biology import draw_share_curves as draw_share_curves
+from .biology import most_telling as most_telling
 from .diagnostics import draw_gene_filter as draw_gene_filter
 from .diagnostics import draw_histogram as draw_histogram
 from .diagnostics import draw_losses as draw_losses
 from .diagnostics import draw_stability as draw_stability
+from .genes import MOST_DOTTED_GENES as MOST_DOTTED_GENES
 from .genes import draw_dot_plot as draw_dot_plot
 from .genes import draw_violins as draw_violins
 from .groups import draw_abundance as draw_abundance

@@ -18,6 +18,7 @@ from napari_adept.figures.style import GREY, font_size, inches, literal, short_l
 from napari_adept.maps.colouring import ramp
 from napari_adept.numerics.ranks import one_hot
 
+MOST_DOTTED_GENES = 30
 _VIOLIN_BINS = 100
 _KEY_WIDTH = 7
 """In font sizes."""

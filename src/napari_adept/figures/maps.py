@@ -141,7 +141,7 @@ def _draw_colour_bar(axes: Axes, colouring: Colouring) -> None:
         ScalarMappable(norm, ListedColormap(ramp(colouring.palette))),
         cax=axes,
         orientation="horizontal",
-        label=colouring.unit.capitalize(),
+        label=colouring.unit if colouring.unit.startswith("µ") else colouring.unit.capitalize(),
         extend="max" if is_cut else "neither",
         ticks=[tick for tick in ticks if low <= tick <= high],
         format=FuncFormatter(lambda value, _: f"{value:,.4g}" if abs(value) < 1e4 else f"{value:,.0f}"),

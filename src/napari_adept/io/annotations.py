@@ -51,6 +51,12 @@ class Annotation:
         set_source(adata, annotations=[*source(adata).get("annotations", []), name])
         return name
 
+    def store_derived(self, adata: AnnData) -> str:
+        """For labels that were made here, and are nothing to compare the domains with."""
+        name = self.store(adata)
+        set_source(adata, derived=[*source(adata).get("derived", []), name])
+        return name
+
     def summary(self, unit: str) -> str:
         text = f"{self.domains.sizes.sum():,} of {len(self.domains.codes):,} {unit} matched."
         return f"{text} {self.n_unknown:,} rows name {unit} that are not here." if self.n_unknown else text

@@ -14,6 +14,7 @@ from napari_adept.data import keys
 from napari_adept.data.domains import Domains, excluded_spots
 from napari_adept.data.earlier import earlier_keys, run_fields
 from napari_adept.data.expression import Expression
+from napari_adept.data.gene_lists import gene_lists
 from napari_adept.data.images import Alignment, alignment_of
 from napari_adept.data.keys import Field, RunKeys
 from napari_adept.data.run import is_edited
@@ -134,6 +135,8 @@ def _lost_by_hand(old: AnnData, new: AnnData, runs: list[str]) -> Iterator[str]:
             yield f"the samples' column {column!r}"
     if (excluded := excluded_spots(old)).any() and (rows is None or not excluded_spots(new)[rows][excluded].all()):
         yield "spots excluded by hand"
+    if not gene_lists(old).items() <= gene_lists(new).items():
+        yield "lists of genes"
     if source(old).get("figure") not in (None, source(new).get("figure")):
         yield "the layout of a figure"
     for section, entry in libraries(old).items():

@@ -8,17 +8,19 @@ from napari_adept.parameters.look import Choices
 
 DOMAINS, IMAGE, MEASURED_GENE, IMPUTED_GENE = "Domains", "Image alone", "Measured gene", "Imputed gene"
 DOT_PLOT, VIOLINS, UMAP, SHARES = "Dot plot", "Violins", "UMAP", "Shares"
-MAPS = (DOMAINS, IMAGE, MEASURED_GENE, IMPUTED_GENE)
+GENE_LIST = "Gene list"
+MAPS = (DOMAINS, IMAGE, MEASURED_GENE, IMPUTED_GENE, GENE_LIST)
 WITH_GENES = (MEASURED_GENE, IMPUTED_GENE, DOT_PLOT, VIOLINS)
 MOST_PANELS = 26
 
 
 class FigurePanel(Choices):
     kind: Literal[
-        "Domains", "Image alone", "Measured gene", "Imputed gene", "Dot plot", "Violins", "UMAP", "Shares"
+        "Domains", "Image alone", "Measured gene", "Imputed gene", "Gene list", "Dot plot", "Violins", "UMAP", "Shares"
     ] = Field("Domains", title="Shows", description="What the panel holds.")
     genes: tuple[str, ...] = ()
     """Two or three on one map are drawn in separate colours."""
+    gene_list: str = ""
     title: str | None = None
     """None for one that says what the panel holds."""
     span: int = Field(1, ge=1, le=6, title="Columns wide", description="How many of the columns it takes.")

@@ -43,5 +43,7 @@ class Look(Choices):
     hides_zeros: bool = Field(
         False, title="Transparent zeros", description="Nothing is drawn at or below the lower limit."
     )
+    hides_mito_ribo: bool = False
+    """Among the markers."""
     limits: dict[str, tuple[float, float]] = {}
     """By gene, or by the title of another map. Those that are not here follow their values."""

@@ -1,3 +1,4 @@
+from . import biology as biology
 from . import figure as figure
 from . import study as study
 from .opening import open_paths as open_paths

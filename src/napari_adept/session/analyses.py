@@ -1,6 +1,7 @@
 """Jobs that answer a question about the current labels. They change nothing, and stop when the labels change."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -11,18 +12,22 @@ from napari_adept import analysis
 from napari_adept.analysis.agreement import Agreement, agreement_of
 from napari_adept.analysis.groups import GroupComparison, run_comparison
 from napari_adept.analysis.markers import find_markers
+from napari_adept.analysis.names import names_for
+from napari_adept.analysis.scores import domain_scores
 from napari_adept.analysis.summaries import composition_of, quality_of
 from napari_adept.data.domains import Domains
+from napari_adept.data.gene_lists import GeneSets
 from napari_adept.data.groups import Groups
 from napari_adept.data.run import Run
 from napari_adept.maps.genes import GeneMaps
 from napari_adept.progress import Progress, Steps, single
-from napari_adept.session.jobs import Job, JobQueue
+from napari_adept.session.jobs import BORDER, Job, JobQueue
 from napari_adept.session.loading import loading
 from napari_adept.session.revision import Cached, Revision
 
 T = TypeVar("T")
 Show = Callable[[T], object]
+_NAMES = "Names"
 _MARKERS, _TEST, _PLOT, _COMPARE = "Markers", "Test", "Plot", "Compare"
 
 
@@ -35,21 +40,24 @@ class Analyses:
         self._jobs, self._run, self._revision, self._keep_umap = jobs, run, revision, keep_umap
         self._markers: Cached[tuple[list[str], pd.DataFrame]] = Cached()
         self._umap: Cached[np.ndarray] = Cached()
+        self._names: Cached[pd.DataFrame] = Cached()
+        self._naming: tuple[object, GeneSets | None] | None = None
         self._quality: pd.DataFrame | None = None
 
     def follow(self, run: Run, revision: Revision) -> None:
         self.stop()
         if revision.membership != self._revision.membership:
-            self._jobs.drop(_MARKERS)
+            self._jobs.drop(_MARKERS, _NAMES)
+            self._naming = None
         self._run, self._revision = run, revision
 
     @property
     def is_busy(self) -> bool:
-        return self._jobs.find(_TEST, _PLOT, _COMPARE) is not None
+        return self._jobs.find(_TEST, _PLOT, _COMPARE, BORDER) is not None
 
     def stop(self) -> None:
         """All but the search for markers, which several widgets wait for."""
-        self._jobs.drop(_TEST, _PLOT, _COMPARE)
+        self._jobs.drop(_TEST, _PLOT, _COMPARE, BORDER)
 
     @property
     def markers(self) -> pd.DataFrame | None:
@@ -72,6 +80,31 @@ class Analyses:
 
         if domains and len(domains.names) > 1 and self.markers is None and not self._jobs.find(_MARKERS):
             self._jobs.start(Job(_MARKERS, lambda: find_markers(run.sample, domains), keep))
+
+    def names(self, lists: GeneSets | None) -> pd.DataFrame | None:
+        """Suggested from `lists` or the built-in table. None until `markers_found` tells of them."""
+        run, domains, key = self._run, self._run.domains, (self._revision.membership, id(lists))
+
+        def keep(table: pd.DataFrame) -> None:
+            self._names.keep(key, table)
+            self.markers_found.emit()
+
+        if domains is None:
+            return None
+        if self._names.get(key) is None and (self._naming is None or self._naming[0] != key):
+            self._naming = key, lists  # so that no other lists get the same id
+            self._jobs.start(
+                Job(_NAMES, partial(single, "Suggesting names", partial(names_for, run.sample, domains, lists)), keep)
+            )
+        return None if (known := self._names.get(key)) is None else known.set_axis(domains.names)
+
+    def list_scores(self, lists: GeneSets, show: Show[pd.DataFrame]) -> None:
+        self._plot(
+            "Scoring", "analysis.scores", lambda run: domain_scores(run.sample, run.require_domains(), lists), show
+        )
+
+    def curves(self, compute: Callable[[], pd.DataFrame], show: Show[pd.DataFrame]) -> None:
+        self._plot("Averaging", "analysis.profiles", lambda _: compute(), show)
 
     def gene_tables(
         self, maps: GeneMaps, genes: Sequence[str], kinds: Sequence[str], show: Show[dict[str, np.ndarray]]

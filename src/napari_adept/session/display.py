@@ -62,6 +62,8 @@ class View:
     is_mixed: bool = False
     column: str = ""
     is_preview: bool = False
+    slow_part: str = ""
+    """What has to be worked out, where it is not genes."""
 
     @property
     def gene(self) -> str:
@@ -147,8 +149,8 @@ class Display:
     def show(self, view: View) -> None:
         """A large sample's genes take long enough to be worked out in the background."""
         self._jobs.drop(_MAPPING)
-        if view.genes and self._layout.raster:
-            steps = partial(single, f"Working out {', '.join(view.genes)}", view.maps)
+        if (view.genes or view.slow_part) and self._layout.raster:
+            steps = partial(single, f"Working out {view.slow_part or ', '.join(view.genes)}", view.maps)
             self._start(Job(_MAPPING, steps, partial(self._show, view)))
         else:
             self._show(view, view.maps())

@@ -43,7 +43,7 @@ def keep_plan(session: Session, plan: FigurePlan) -> None:
 def _composed(session: Session, plan: FigurePlan) -> Callable[[], Steps[Composition]]:
     """Of the sample as it is now."""
     display = session.display
-    held = session.run, session.layout, list(session.images.values()), display.genes, display.look
+    held = session.run, session.layout, list(session.images.values()), display.genes, display.look, session.gene_lists
     regions, key = display.regions_of_domains, session.revision.membership
 
     def steps() -> Steps[Composition]:

@@ -15,6 +15,7 @@ from napari_adept.errors import ChoiceNeeded, InputError, NotEnoughMemory, Overr
 from napari_adept.progress import Progress, Steps
 
 RUN, RECUT, SUGGEST, SPLIT, IMPUTE = "Run", "Re-cut", "Suggest", "Split", "SAE-Impute"
+BORDER = "Border"
 OPEN, SAVE, EXPORT, SAVE_FIGURE = "Open", "Save", "Export", "Save figure"
 
 _ONE_STEP_AT_A_TIME = Lock()

@@ -15,6 +15,8 @@ _NEEDED_TO_SHOW_A_SAMPLE = (
     "figures.relations",
     "figures.diagnostics",
     "session.figure",
+    "session.biology",
+    "figures.biology",
 )
 
 

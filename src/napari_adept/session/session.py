@@ -13,10 +13,12 @@ from psygnal import Signal
 
 from napari_adept import exports
 from napari_adept.analysis import edits
+from napari_adept.analysis.markers import without_mito_ribo
 from napari_adept.data import keys
 from napari_adept.data.domains import Domains, included_labels
 from napari_adept.data.earlier import describe, label_titles, short_title
 from napari_adept.data.fields import snapshot
+from napari_adept.data.gene_lists import gene_lists
 from napari_adept.data.images import Alignment, Image, alignment_of, stored_image, update_library
 from napari_adept.data.inheriting import inherit_work
 from napari_adept.data.keys import RunKeys
@@ -50,6 +52,7 @@ class Session:
     changed = Signal()
     """The labels, the runs or the exclusions."""
     images_changed = Signal()
+    lists_changed = Signal()
     work_changed = Signal()
     """Anything that a save holds, whether it is saved, or the offer of recovered work."""
 
@@ -64,6 +67,8 @@ class Session:
         self._titles: Cached[dict[str, str]] = Cached()
         self._samples: Cached[list[pd.DataFrame]] = Cached()
         self.recutter: Cached[Recutter] = Cached()
+        self._lists: Cached[dict[str, list[str]]] = Cached()
+        self._markers: tuple[pd.DataFrame, pd.DataFrame] | None = None
         self.figure_regions: Cached[Regions] = Cached()
         self._read()
         self._saved_work = self.revision.work
@@ -105,6 +110,30 @@ class Session:
     @property
     def last_comparison(self) -> Mapping[str, Any]:
         return source(self.adata).get("comparison", {})
+
+    @property
+    def gene_lists(self) -> dict[str, list[str]]:
+        saved = source(self.adata).get("gene_lists")
+        return self._lists.get(saved) or self._lists.keep(saved, gene_lists(self.adata))
+
+    @property
+    def names_from_lists(self) -> bool:
+        return bool(self.gene_lists and source(self.adata).get("names_from_lists"))
+
+    @property
+    def suggestions(self) -> pd.DataFrame | None:
+        return self.analyses.names(self.gene_lists if self.names_from_lists else None)
+
+    def shown_markers(self, table: pd.DataFrame) -> pd.DataFrame:
+        if not self.display.look.hides_mito_ribo:
+            return table
+        if self._markers is None or self._markers[0] is not table:
+            self._markers = table, without_mito_ribo(table)
+        return self._markers[1]
+
+    def hide_mito_ribo(self, is_so: bool) -> None:
+        self.display.restyle(hides_mito_ribo=is_so)
+        self.analyses.markers_found.emit()
 
     def labels(self, column: str) -> Domains:
         return included_labels(self.adata, column)
@@ -265,6 +294,7 @@ class Session:
                 self._n_other_changes += 1
                 self.apply("recovery", work.restore, "Your work is back. Save it to keep it.")
                 self._place_images()
+                self.lists_changed.emit()
 
         self.start(Job("Recover", lambda: single("Recovering", partial(Work.read, offer.path)), restore))
 

@@ -31,7 +31,7 @@ class Work:
     images: Mapping[str, Mapping[str, Any]]
     """For each section whose image was attached or aligned, what that added to its library."""
     facts: Mapping[str, Any]
-    """The names of the annotations and of the samples' columns, and the figure's layout."""
+    """The names of the annotations and of the samples' columns, the figure's layout, and the gene lists."""
 
     @classmethod
     def of(cls, adata: AnnData, changed_images: list[str]) -> "Work":
@@ -48,7 +48,7 @@ class Work:
         for group in (_fit_fields(keys.ADEPT), keys.SAE_MODEL, *earlier):
             if (size := _size(values := take(adata, group))) <= room:
                 fields, room = fields | values, room - size
-        return cls(fields, images, {**columns, "figure": source(adata).get("figure")})
+        return cls(fields, images, columns | {name: source(adata).get(name) for name in ("figure", "gene_lists")})
 
     def restore(self, adata: AnnData) -> None:
         fields = {

@@ -12,6 +12,7 @@ from qtpy.QtGui import QColor, QPainter, QPen
 from qtpy.QtWidgets import QColorDialog, QInputDialog, QSizePolicy, QTableWidgetItem, QVBoxLayout, QWidget
 
 from napari_adept import analysis
+from napari_adept.layers.names import inert
 from napari_adept.session import methods
 from napari_adept.widgets.parts import button, fill, row, swatch
 from napari_adept.widgets.tables import HEADER_HEIGHT, ROW_HEIGHT, ShortTable
@@ -26,6 +27,10 @@ _HELP = (
     "Click a domain to see its markers, with Ctrl or Shift for several. Double-click its name or its colour to "
     "change it. Drag it, or press Alt with an arrow key, to change the order."
 )
+
+
+def _is_numbered(name: str) -> bool:
+    return name.replace(".", "").isdecimal()
 
 
 class _Rows(ShortTable):
@@ -78,6 +83,7 @@ class DomainTable(QWidget):
         super().__init__()
         self._workspace, self.table = workspace, _Rows()
         self._shown: Any = None
+        self._suggestions: Any = None
         self.table.setColumnCount(4)
         self.table.setToolTip(_HELP)
         self.table.setEditTriggers(_Rows.EditTrigger.DoubleClicked | _Rows.EditTrigger.EditKeyPressed)
@@ -93,9 +99,23 @@ class DomainTable(QWidget):
         ]
         self._merge = button("Merge", self._merge_chosen, "Join the selected domains")
         show_all = button("Show all", self._show_all, "The map of all the domains")
-        fill(QVBoxLayout(self), self.table.search, self.table, row(*self._for_one, self._merge, show_all))
+        self._take = button(
+            "Take its name", lambda: self._take_names(self._chosen), "Name it as it looks. A first guess."
+        )
+        self._take_all = button(
+            "Take all names",
+            lambda: self._take_names(list(filter(_is_numbered, self._names))),
+            "For the domains you have not named",
+        )
+        naming, editing = row(self._take, self._take_all, self.table.search), row(*self._for_one, self._merge, show_all)
+        fill(QVBoxLayout(self), self.table, editing, naming)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
-        for signal in (workspace.session_changed, workspace.labels_changed, workspace.markers_found):
+        for signal in (
+            workspace.session_changed,
+            workspace.labels_changed,
+            workspace.markers_found,
+            workspace.lists_changed,
+        ):
             signal.connect(self._refresh)
         workspace.view_changed.connect(self._follow_choice)
 
@@ -115,7 +135,11 @@ class DomainTable(QWidget):
         session, table = self._workspace.session, self.table
         domains = session.run.domains if session else None
         markers = session.analyses.markers if session and domains else None
-        best = {} if markers is None else analysis.markers.top_markers(markers, 4)
+        best = (
+            analysis.markers.top_markers(session.shown_markers(markers), 4) if session and markers is not None else {}
+        )
+        self._suggestions = session.suggestions if session and self.isVisible() else None
+        looks = {} if self._suggestions is None else analysis.names.in_words(self._suggestions, best)
         shown = session and (id(session), session.revision.membership)
         table.blockSignals(True)
         if shown != self._shown:  # a name that is being typed belongs to the domains that were there
@@ -123,9 +147,9 @@ class DomainTable(QWidget):
         self._shown = shown
         table.setRowCount(len(domains.names) if domains else 0)
         if session and domains:
-            table.setHorizontalHeaderLabels(["", "Domain", session.sample.unit.capitalize(), "Top markers"])
+            table.setHorizontalHeaderLabels(["", "Domain", session.sample.unit.capitalize(), "Looks like"])
             for number, (name, color, size) in enumerate(zip(domains.names, domains.colors, domains.sizes)):
-                self._fill(number, name, color, f"{size:,}", ", ".join(best.get(name, [])))
+                self._fill(number, name, color, f"{size:,}", looks.get(name, ""))
         table.blockSignals(False)
         table.fit_columns()
         table.setColumnWidth(COLOUR, 24)
@@ -145,6 +169,7 @@ class DomainTable(QWidget):
                     item.setFlags(item.flags() & ~Qt.ItemFlag.ItemIsEditable)
             if item.text() != text:
                 item.setText(text)
+                item.setToolTip(inert(text) if column == MARKERS else "")
         self.table.item(number, COLOUR).setIcon(swatch(color))
         self.table.item(number, NAME).setData(Qt.ItemDataRole.UserRole, name)
 
@@ -163,6 +188,9 @@ class DomainTable(QWidget):
         for control in self._for_one:
             control.enabled = len(rows) == 1
         self._merge.enabled = len(rows) > 1
+        named = [] if self._suggestions is None else self._suggestions["name"].dropna().index
+        self._take.enabled = any(name in named for name in chosen)
+        self._take_all.enabled = any(map(_is_numbered, named))
 
     def _on_selection(self) -> None:
         if session := self._workspace.session:
@@ -176,6 +204,10 @@ class DomainTable(QWidget):
         if session := self._workspace.session:
             session.jobs.attempt(partial(session.edit, change, action))
             self._refresh()
+
+    def _take_names(self, names: list[str]) -> None:
+        if self._suggestions is not None:
+            self._edit(partial(analysis.names.take_names, suggestions=self._suggestions.loc[names]), "renaming")
 
     def _rename(self) -> None:
         self.table.editItem(self.table.item(self._names.index(self._chosen[0]), NAME))

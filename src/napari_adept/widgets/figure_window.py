@@ -17,7 +17,7 @@ from napari_adept.parameters import figure as kinds
 from napari_adept.parameters.figure import MOST_PANELS, FigurePanel, FigurePlan
 from napari_adept.widgets.form import LiveForm
 from napari_adept.widgets.gene_box import GeneBox
-from napari_adept.widgets.parts import Text, button, fill, heading, menu_button, row, stack, text_box, timer
+from napari_adept.widgets.parts import Chooser, Text, button, fill, heading, menu_button, row, stack, text_box, timer
 from napari_adept.widgets.plot import Canvas
 from napari_adept.widgets.saving import ask_for_figure_path
 from napari_adept.widgets.workspace import Workspace
@@ -61,7 +61,9 @@ class FigureWindow(QDialog):
         self.genes.native.editingFinished.connect(self._set_genes)
         self.title = text_box("Automatic. Type a space for none.", self._set_title)
         self._genes_row = row("Genes", self.genes)
-        self._one_panel = stack(self.panel_form.container, self._genes_row, row("Title", self.title))
+        self.gene_list = Chooser(lambda: self._change_panel(gene_list=self.gene_list.value))
+        self._list_row = row("List", self.gene_list)
+        self._one_panel = stack(self.panel_form.container, self._genes_row, self._list_row, row("Title", self.title))
         self.page_form = LiveForm(FigurePlan, _PAGE_FIELDS, self._change)
         self._whole = button("Whole tissue", lambda: self._change(crop=None))
         cropping = row(button("Crop to the view", self._crop_to_view, "As far as napari is zoomed in"), self._whole)
@@ -87,6 +89,7 @@ class FigureWindow(QDialog):
         workspace.session_changed.connect(self._leave)
         for signal in (workspace.labels_changed, workspace.view_changed, workspace.images_changed):
             signal.connect(self._on_sample)
+        workspace.lists_changed.connect(self._show_panel)
         workspace.status_changed.connect(self._on_status)
         self._drawn_from: Any = None
         self._message_before = session.jobs.message
@@ -161,6 +164,11 @@ class FigureWindow(QDialog):
         self.panel_form.fields["shows_image"].enabled = panel.kind in kinds.MAPS and panel.kind != kinds.IMAGE
         self._genes_row.setEnabled(panel.kind in kinds.WITH_GENES)
         self.genes.value = ", ".join(panel.genes)
+        self._genes_row.setVisible(panel.kind != kinds.GENE_LIST)
+        self._list_row.setVisible(panel.kind == kinds.GENE_LIST)
+        self.gene_list.offer(list(self._session.gene_lists), panel.gene_list)
+        if panel.kind == kinds.GENE_LIST and self.gene_list.value not in (None, panel.gene_list):
+            self._change_panel(gene_list=self.gene_list.value)
         if self.title.value != (panel.title or ""):
             self.title.value = panel.title or ""
 

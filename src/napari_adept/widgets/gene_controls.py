@@ -10,7 +10,7 @@ from napari_adept import analysis, maps
 from napari_adept.maps.names import BOTH, IMPUTED, MEASURED, ZEROS_FILLED
 from napari_adept.widgets.gene_box import GeneBox
 from napari_adept.widgets.legend import Legend
-from napari_adept.widgets.parts import Chooser, Text, fill, row
+from napari_adept.widgets.parts import Chooser, Text, check_box, fill, row
 from napari_adept.widgets.tables import Table, marker_columns
 from napari_adept.widgets.workspace import Workspace
 
@@ -32,7 +32,12 @@ class GeneControls(QWidget):
         )
         self.arrangement = Chooser(self.show_genes, "Two or three genes can share one map").offer(_ARRANGEMENTS)
         self.legend, self.title, self.caveat = Legend(workspace), Text(), Text()
-        self.markers = Table(3, self.title)
+        self.hiding = check_box(
+            "Hide mito and ribo",
+            workspace.asking(lambda session: session.hide_mito_ribo(self.hiding.value)),
+            "Leave mitochondrial and ribosomal genes out of the markers",
+        )
+        self.markers = Table(3, self.title, self.hiding)
         self.markers.chosen.connect(self._show_marker)
         self.markers.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self._had_fit: bool | None = None
@@ -74,6 +79,7 @@ class GeneControls(QWidget):
             self.title.say("Markers")
             self.caveat.say("")
             return
+        table, self.hiding.value = session.shown_markers(table), session.display.look.hides_mito_ribo
         name = (session.display.chosen or session.run.require_domains().names)[0]
         if self._listed is None or self._listed[0] is not table or self._listed[1] != name:
             self._listed, own = (table, name), table[table["domain"] == name]

@@ -18,7 +18,7 @@ from napari_adept.widgets.workspace import workspace_of
 if TYPE_CHECKING:
     from napari_adept.session.session import Session
 
-_WIDTH = 450
+_WIDTH = 470
 _LOADING_DELAY_MS = 200
 
 
@@ -34,7 +34,7 @@ class Panel(QWidget):
         self.status = JobStatus(self.workspace)
         self.work_bar = WorkBar(self.workspace, self.workspace.asking(partial(open_figure_window, self.workspace)))
         self.tab_bar = QTabWidget()
-        self.tab_bar.setStyleSheet("QTabBar::tab { padding: 4px 6px; min-width: 0 }")
+        self.tab_bar.setStyleSheet("QTabBar::tab { padding: 4px 2px; margin-right: 1px; min-width: 0 }")
         connections = Connections()
         connections.add(self.viewer.events.theme, self._on_theme)
         self.destroyed.connect(lambda: connections.clear())

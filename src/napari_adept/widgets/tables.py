@@ -123,7 +123,7 @@ class Table(QWidget):
         self.view.horizontalHeader().setStretchLastSection(False)
         self.view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.search.native.setFixedWidth(110)
-        fill(QVBoxLayout(self), row(*beside_search or [None], self.search), self.view)
+        fill(QVBoxLayout(self), row(*beside_search or [None], self.search), self.view).setStretch(1, 1)
 
     def present(self, frame: pd.DataFrame | None, columns: Columns | None = None) -> None:
         self.view.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)

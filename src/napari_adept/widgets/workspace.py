@@ -49,6 +49,7 @@ class Workspace(QObject):
     selection_changed = Signal()
     images_changed = Signal()
     markers_found = Signal()
+    lists_changed = Signal()
     status_changed = Signal()
     progressed = Signal()
 
@@ -213,6 +214,7 @@ class Workspace(QObject):
             self.layers.bring_forward()
             self._to_session.add(session.changed, lambda: self.labels_changed.emit())
             self._to_session.add(session.display.selection_changed, lambda: self.selection_changed.emit())
+            self._to_session.add(session.lists_changed, lambda: self.lists_changed.emit())
             self._to_session.add(session.images_changed, lambda: self.images_changed.emit())
             self._to_session.add(session.analyses.markers_found, lambda: self.markers_found.emit())
             self._to_session.add(self.layers.hovered, lambda text: QToolTip.showText(QCursor.pos(), inert(text)))

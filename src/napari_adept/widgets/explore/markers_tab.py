@@ -54,8 +54,9 @@ class MarkersTab(Tab):
         self.attempt(self._test)
 
     def on_markers(self) -> None:
-        if self.isVisible() and not (self.section.value or self.versus.value):
-            self._test()
+        self._is_stale |= not self.isVisible()
+        if self.isVisible():
+            self.attempt(self._test)
 
     def _test(self) -> None:
         self.table.present(None)
@@ -69,6 +70,7 @@ class MarkersTab(Tab):
             self.session.analyses.find_markers()
 
     def _list(self, markers: pd.DataFrame) -> None:
+        markers = self.session.shown_markers(markers)
         self._markers, own = markers, markers[markers["domain"] == self.domain.value]
         self.caveat.say("" if own["within_samples"].all() else analysis.markers.ACROSS_SAMPLES, is_problem=True)
         others = "in the other" if self.versus.value else "elsewhere"

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from napari_adept.widgets.explore.borders_tab import BordersTab
 from napari_adept.widgets.explore.compare_tab import CompareTab
 from napari_adept.widgets.explore.edit_tab import EditTab
 from napari_adept.widgets.explore.export_tab import ExportTab
 from napari_adept.widgets.explore.groups_tab import GroupsTab
+from napari_adept.widgets.explore.lists_tab import ListsTab
 from napari_adept.widgets.explore.markers_tab import MarkersTab
 from napari_adept.widgets.explore.plots_tab import PlotsTab
 from napari_adept.widgets.explore.quality_tab import QualityTab
@@ -14,6 +16,8 @@ from napari_adept.widgets.parts import Text, scrolled, stack
 
 _TABS = {
     "Markers": MarkersTab,
+    "Lists": ListsTab,
+    "Borders": BordersTab,
     "Plots": PlotsTab,
     "Quality": QualityTab,
     "Groups": GroupsTab,

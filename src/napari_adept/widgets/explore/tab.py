@@ -25,15 +25,16 @@ class Tab(QWidget):
     def __init__(self, workspace: Workspace, session: Session) -> None:
         super().__init__()
         self.workspace, self.session, self._is_stale = workspace, session, True
-        self._signals = [
-            (workspace.labels_changed, self._on_labels),
-            (workspace.selection_changed, self._on_selection),
-            (workspace.status_changed, self.on_status),
-            (workspace.view_changed, self.on_view),
-            (workspace.markers_found, self.on_markers),
-        ]
-        for signal, slot in self._signals:
-            signal.connect(slot)
+        self._signals: list[tuple[Any, Callable[[], None]]] = []
+        self.follow(workspace.labels_changed, self._on_labels)
+        self.follow(workspace.selection_changed, self._on_selection)
+        self.follow(workspace.status_changed, self.on_status)
+        self.follow(workspace.view_changed, self.on_view)
+        self.follow(workspace.markers_found, self.on_markers)
+
+    def follow(self, signal: Any, slot: Callable[[], None]) -> None:
+        signal.connect(slot)
+        self._signals.append((signal, slot))
 
     def retire(self) -> None:
         for signal, slot in self._signals:
