@@ -12,7 +12,7 @@ validation: { omitted_files: warn, anchors: warn, unrecognized_links: warn }
 nav:
   - index.md
   - tutorial.md
-  - Tasks: [formats.md, domains.md, looks.md, imputation.md, explore.md, biology.md, saving.md, export.md, studies.md]
+  - Tasks: [formats.md, domains.md, looks.md, between.md, imputation.md, explore.md, biology.md, saving.md, export.md, studies.md]
   - methods.md
   - benchmarks.md
   - Reference: [api.md, commands.md, results.md, changelog.md]

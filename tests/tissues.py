@@ -129,3 +129,24 @@ def smooth_random_genes(xy, n_genes, reach, depth=None, seed=0):
     fields /= np.sqrt((across**2).sum(axis=1) * (down**2).sum(axis=1))[:, None]
     sizes = 1 if depth is None else (depth / np.median(depth))[:, None]
     return random.poisson(np.exp(0.6 * fields + random.normal(0.5, 1, n_genes)) * sizes).astype(np.float32)
+
+
+def threads(xy):
+    """Which positions lie in wavy threads that are a third of a spacing wide. A spot is half a spacing wide."""
+    return (xy[..., 0] + 0.37 * xy[..., 1] + np.sin(xy[..., 1] / 2)) % 2.3 < 0.35
+
+
+def threaded_tissue(side=22, pixels=16, seed=0):
+    """With a simulated H&E, in which the threads are dark. It has glass around it and a round hole at (6, 6)."""
+    random, xy = np.random.default_rng(seed), square_grid(side) + 3
+    at = np.indices((pixels * (side + 5),) * 2, np.float32)[::-1].transpose(1, 2, 0) / pixels
+    image = np.where(threads(at)[..., None], (90, 50, 130), (225, 150, 195)) + random.normal(0, 12, (*at.shape[:2], 1))
+    image[(np.hypot(*(at - 6).transpose(2, 0, 1)) < 1.3) | (abs(at - side / 2 - 2.5).max(axis=2) > side / 2)] = 240
+    xy = xy[np.hypot(*(xy - 6).T) > 1]
+    offsets = square_grid(7) / 12 - 0.25
+    shares = threads(xy[:, None] + offsets[np.hypot(*offsets.T) <= 0.25]).mean(axis=1)
+    rates = random.lognormal(0.5, 0.7, (2, 200))
+    counts = random.poisson(np.c_[1 - shares, shares] @ rates).astype(np.float32)
+    obs = pd.DataFrame({"truth": pd.Categorical(np.where(shares > 0.4, "thread", "rest"))}).rename(index=str)
+    entry = {"images": {"hires": image.clip(0, 255).astype(np.uint8)}, "scalefactors": {"tissue_hires_scalef": pixels}}
+    return AnnData(counts, obs, obsm={"spatial": xy}, uns={"spatial": {"threads": entry}})

@@ -14,9 +14,9 @@ from napari_adept.data.domains import Domains, included_labels
 from napari_adept.data.sample import Sample
 from napari_adept.data.source import set_source
 from napari_adept.errors import InputError
-from napari_adept.numerics.geometry import spacing
+from napari_adept.numerics.geometry import spacing, tiles
 from napari_adept.numerics.ranks import one_hot
-from napari_adept.numerics.trend_test import hats, tiles, trend_test
+from napari_adept.numerics.trend_test import hats, trend_test
 from napari_adept.progress import Progress, Steps, drain
 
 BANDS = {"core": "#d55e00", "inner rim": "#e69f00", "outer rim": "#56b4e9", "outside": "#0072b2"}

@@ -97,8 +97,11 @@ def library_name(adata: AnnData, section: str) -> str | None:
 def is_one_image_for(adata: AnnData, xy: np.ndarray, sections: pd.Categorical) -> bool:
     """Whether the data's only image belongs to no one section, and the sections lie beside each other on it."""
     name = library_name(adata, sample_name(adata))
-    if len(sections.categories) < 2 or name is None or name in sections.categories:
-        return False
+    is_shared = len(sections.categories) > 1 and name is not None and name not in sections.categories
+    return is_shared and lie_apart(xy, sections)
+
+
+def lie_apart(xy: np.ndarray, sections: pd.Categorical) -> bool:
     by_section = pd.DataFrame(xy).groupby(sections.codes)
     low, high = by_section.quantile(0.1).to_numpy(), by_section.quantile(0.9).to_numpy()
     return bool(((low[:, None] <= high) & (high[:, None] >= low)).all(axis=2).sum() <= len(low))

@@ -40,6 +40,7 @@ from napari_adept.io.tables import write_table
 from napari_adept.maps.genes import GeneMaps, spelled
 from napari_adept.maps.layout import Layout
 from napari_adept.maps.names import IMPUTED
+from napari_adept.maps.predicted import PredictedMaps
 from napari_adept.parameters.figure import FigurePlan
 from napari_adept.parameters.look import Look
 from napari_adept.progress import Listener, Progress, Steps, drain, part
@@ -133,8 +134,10 @@ def _write_parts(contents: Contents, genes: Sequence[str], parts: Collection[str
     expression = run.sample.expression if _has_counts(run) and set(parts) - {"labels", "groups"} else None
     genes = spelled(run.sample, [genes] if isinstance(genes, str) else genes) if expression and genes else []
     were_asked_for, gene_maps = bool(genes), GeneMaps(run)
+    layout, open_image = Layout(run.sample), ScanCache().sharpest_image
+    predicted = PredictedMaps(run.sample, layout, open_image) if contents.look.follows_image else None
     if "labels" in parts:
-        yield from part(write_labels(run, folder / "labels"), 0, 0.1)
+        yield from part(write_labels(run, folder / "labels", predicted.predictor if predicted else None), 0, 0.1)
 
     markers = None
     if expression and (domains.sizes > 0).sum() > 1:
@@ -154,9 +157,8 @@ def _write_parts(contents: Contents, genes: Sequence[str], parts: Collection[str
             write_table(make(), folder / "tables" / f"{name}.csv")
     comparison, figures = None, {}
     if "figures" in parts or "report" in parts:
-        layout = Layout(run.sample)
-        images = list(layout.images(run.sample, ScanCache().sharpest_image).values())
-        scene = Scene(run, layout, images, gene_maps, contents.look, contents.lists)
+        images = list(layout.images(run.sample, open_image).values())
+        scene = Scene(run, layout, images, gene_maps, contents.look, contents.lists, predicted)
         gathering = gather_figures(scene, contents.plan, markers, genes, were_asked_for, comparisons)
         figures["figures"] = yield from part(gathering, 0.35, 0.45)
         figures["figures"] += (yield from part(biology.figures(scene), 0.45, 0.45)) if biology else []

@@ -7,13 +7,16 @@ import pandas as pd
 
 from napari_adept.data.ids import instrument_ids
 from napari_adept.data.run import Run
+from napari_adept.estimates.predictor import Predictor
 from napari_adept.io.files import file_names
+from napari_adept.io.outlines import outlines, pixel_outlines
 from napari_adept.io.regions import write_regions
 from napari_adept.io.tables import write_table
+from napari_adept.numerics.geometry import spacing
 from napari_adept.progress import Progress, Steps
 
 
-def write_labels(run: Run, folder: Path) -> Steps[None]:
+def write_labels(run: Run, folder: Path, predictor: Predictor | None) -> Steps[None]:
     """One set of files for each section, with the instrument's own ids. Seurat gets those that it gave."""
     domains, grouping = run.require_domains(), run.sample.sections
     names = list(grouping.categories)
@@ -38,4 +41,12 @@ def write_labels(run: Run, folder: Path) -> Steps[None]:
         for name, columns in tables.items():
             write_table(pd.DataFrame(columns), folder / f"{name}{ending}.csv")
         yield Progress("Outlining the domains", code + 0.5, len(names))
-        write_regions(run.sample, domains, section, folder / f"qupath{ending}.geojson")
+        entry, xy = run.sample.libraries[section], run.sample.coordinates[members]
+        placed = np.isfinite(xy).all(axis=1)
+        areas = outlines(xy[placed], domains.codes[members][placed], spacing(xy))
+        write_regions(areas, domains, entry, folder / f"qupath{ending}.geojson")
+        if predictor and (own := (yield from predictor.section(section))):
+            centres = own.grid.centres()
+            codes = own.labels_at(domains.codes, centres.reshape(-1, 2)).reshape(own.grid.shape)
+            areas = pixel_outlines(np.where(own.is_tissue, codes, -1), centres)
+            write_regions(areas, domains, entry, folder / f"qupath_predicted{ending}.geojson")

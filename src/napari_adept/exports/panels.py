@@ -9,6 +9,8 @@ import numpy as np
 
 from napari_adept.analysis.manifold import run_umap
 from napari_adept.analysis.summaries import composition_of
+from napari_adept.data.backdrop import backdrop
+from napari_adept.data.domains import Domains
 from napari_adept.data.gene_lists import GeneSets
 from napari_adept.data.images import Image
 from napari_adept.data.run import Run
@@ -18,12 +20,12 @@ from napari_adept.figures.genes import draw_dot_plot, draw_violins
 from napari_adept.figures.maps import TissueMap
 from napari_adept.figures.page import LETTER_WIDTH, Composition, Tile
 from napari_adept.figures.relations import draw_shares, draw_umap
-from napari_adept.maps.backdrop import backdrop
 from napari_adept.maps.biology import score_map
 from napari_adept.maps.colouring import Colouring, ramp
 from napari_adept.maps.genes import GeneMaps, spelled
 from napari_adept.maps.layout import Layout
 from napari_adept.maps.names import IMPUTED, MEASURED
+from napari_adept.maps.predicted import PredictedMaps
 from napari_adept.maps.regions import Regions, smooth_regions
 from napari_adept.maps.values import domains_map
 from napari_adept.parameters import figure as kinds
@@ -46,13 +48,18 @@ class Scene:
     genes: GeneMaps
     look: Look
     lists: GeneSets
+    predicted: PredictedMaps | None
     regions: Regions | None = None
     umap: np.ndarray | None = None
 
-    def find_regions(self) -> Steps[Regions]:
-        if self.regions is None:
-            self.regions = yield from smooth_regions(self.layout, self.run.require_domains().codes)
-        return self.regions
+    def find_regions(self, domains: Domains) -> Steps[Regions]:
+        is_own = self.run.domains is not None and np.array_equal(domains.codes, self.run.domains.codes)
+        if is_own and self.regions:
+            return self.regions
+        find = self.predicted.regions if self.predicted else partial(smooth_regions, self.layout)
+        regions = yield from find(domains.codes)
+        self.regions = regions if is_own else self.regions
+        return regions
 
     def find_umap(self) -> Steps[np.ndarray]:
         if self.umap is None:
@@ -140,19 +147,20 @@ def _map_tile(
     has_bar: bool,
 ) -> Steps[Tile]:
     look, domains, outlined = scene.look, scene.run.domains, None
-    if colouring and colouring.domains and look.domain_style != "dots":
-        is_own = colouring.domains is domains
-        regions = yield from scene.find_regions() if is_own else smooth_regions(scene.layout, colouring.domains.codes)
-        outlined = regions, colouring.domains
+    if colouring and colouring.domains and look.has_regions:
+        outlined = (yield from scene.find_regions(colouring.domains)), colouring.domains
+        colouring = colouring.as_regions(outlined[0])
     elif colouring and not colouring.domains and domains and look.outlines_over_genes:
-        outlined = (yield from scene.find_regions()), domains
+        outlined = (yield from scene.find_regions(domains)), domains
+    if colouring and scene.predicted:
+        colouring = yield from scene.predicted.of(colouring)
     under = picture if panel.shows_image or colouring is None else None
     styled = colouring and colouring.in_look(look)
     # Cells leave gaps, and white between them would outshine the bright end of the colours.
     is_bright = bool(styled and styled.scales and (styled.parts or ramp(styled.palette)[-1, :3].mean() > 0.6))
     is_on_black = under is None and is_bright and scene.run.sample.unit == CELLS
     tissue = TissueMap(scene.layout, box, look, styled, under, outlined, has_bar, is_on_black)
-    usual = colouring.title if colouring else "H&E" if next(iter(scene.images)).is_rgb else "Image"
+    usual = colouring.label if colouring else "H&E" if next(iter(scene.images)).is_rgb else "Image"
     return Tile(usual if panel.title is None else panel.title, genes, panel.span, tissue.draw, tissue.height, False)
 
 

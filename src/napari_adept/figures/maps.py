@@ -15,8 +15,9 @@ from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 from napari_adept.data.domains import Domains
 from napari_adept.figures.page import LETTER_WIDTH
 from napari_adept.figures.style import OWN_SIZE, dot_key, font_size, inches, literal
-from napari_adept.maps.colouring import Colouring, log_stretch, log_unstretch, ramp
-from napari_adept.maps.layout import Layout
+from napari_adept.maps.colouring import SURFACE_OPACITY, Colouring, log_stretch, log_unstretch, ramp
+from napari_adept.maps.layout import Layout, Raster
+from napari_adept.maps.names import PREDICTED
 from napari_adept.maps.regions import FILL_OPACITY, Regions
 from napari_adept.parameters.look import Look
 
@@ -53,7 +54,9 @@ class TissueMap:
         if self.backdrop is not None:
             # Without interpolation, PDF and SVG take the pixels as they are, several times sooner.
             axes.imshow(self.backdrop, extent=(left, right, bottom, top), interpolation="none", aspect="auto")
-        if self.colouring and not (self.outlined and self.colouring.domains):
+        if self.colouring and (surface := self.colouring.surface):
+            _draw_raster(axes, surface.raster, surface.paint(), SURFACE_OPACITY * self.look.opacity / 100)
+        elif self.colouring and not (self.outlined and self.colouring.domains):
             self._draw_spots(axes, self.colouring)
         if self.outlined:
             self._draw_regions(axes, *self.outlined)
@@ -92,10 +95,7 @@ class TissueMap:
         diameter = layout.diameter * look.size / 100
         inside = ((layout.xy > self.box[0] - diameter) & (layout.xy < self.box[1] + diameter)).all(axis=1)
         if (raster := layout.raster) and inside.sum() > _MOST_DOTS:
-            top, left = raster.origin_yx - raster.pixel_size / 2
-            height, width = np.multiply(raster.spot_at.shape, raster.pixel_size)
-            extent = left, left + width, top + height, top
-            axes.imshow(raster.paint(rgba, look.size / 100), extent=extent, interpolation="none", aspect="auto")
+            _draw_raster(axes, raster, raster.paint(rgba, look.size / 100))
             return
         rows = np.flatnonzero(inside & (rgba[:, 3] > 0))
         if colouring.values is not None:  # where cells overlap, the higher one shows
@@ -108,7 +108,7 @@ class TissueMap:
         """Each domain's line lies on its own side of the border, so that both colours show."""
         is_own = self.colouring is not None and self.colouring.domains is not None
         opacity = self.look.opacity / 100 if is_own else 1
-        fill = FILL_OPACITY * opacity * (is_own and self.look.domain_style == "filled regions")
+        fill = FILL_OPACITY * opacity * (is_own and self.look.fills_regions)
         for code, path in regions.paths.items():
             color, width = domains.colors[code], font_size(axes.figure) * (0.3 if is_own else 0.17)
             patch = PathPatch(path, fc=to_rgba(color, fill), ec=to_rgba(color, opacity), lw=width, joinstyle="round")
@@ -129,6 +129,14 @@ class TissueMap:
                 axes.text(x, y, literal(section.name), style, ha="center", va="bottom")
 
 
+def _draw_raster(axes: Axes, raster: Raster, pixels: np.ndarray, opacity: float = 1) -> None:
+    top, left = raster.origin_yx - raster.pixel_size / 2
+    height, width = np.multiply(raster.spot_at.shape, raster.pixel_size)
+    axes.imshow(
+        pixels, extent=(left, left + width, top + height, top), interpolation="none", aspect="auto", alpha=opacity
+    )
+
+
 def _draw_colour_bar(axes: Axes, colouring: Colouring) -> None:
     (low, high), span = colouring.limits, np.ptp(colouring.limits)
     norm, ticks = Normalize(low, high), MaxNLocator(3, steps=[1, 2, 5, 10]).tick_values(low, high)
@@ -136,12 +144,13 @@ def _draw_colour_bar(axes: Axes, colouring: Colouring) -> None:
         stretch = (lambda values: log_stretch((values - low) / span)), (lambda at: low + span * log_unstretch(at))
         norm = FuncNorm(stretch, low, high)
         ticks = [low, *(10.0 ** np.floor(np.log10(abs(high) or 1) - step) for step in (1, 0))]
+    unit = f"{PREDICTED} {colouring.unit}" if colouring.surface else colouring.unit
     is_cut = colouring.values is not None and np.nanmax(colouring.values, initial=low) > high
     axes.figure.colorbar(
         ScalarMappable(norm, ListedColormap(ramp(colouring.palette))),
         cax=axes,
         orientation="horizontal",
-        label=colouring.unit if colouring.unit.startswith("µ") else colouring.unit.capitalize(),
+        label=unit if unit.startswith("µ") else unit.capitalize(),
         extend="max" if is_cut else "neither",
         ticks=[tick for tick in ticks if low <= tick <= high],
         format=FuncFormatter(lambda value, _: f"{value:,.4g}" if abs(value) < 1e4 else f"{value:,.0f}"),

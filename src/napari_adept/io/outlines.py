@@ -25,14 +25,25 @@ def outlines(xy: np.ndarray, codes: np.ndarray, spacing: Spacing) -> dict[int, s
     faces = shapely.get_parts(shapely.polygonize(shapely.linestrings(borders)))
     inside = shapely.get_coordinates(shapely.point_on_surface(faces))
     face_codes = owners[KDTree(points).query(inside)[1]]
-    precision = 10.0 ** np.floor(np.log10(spacing.distance / 100))
     return {
-        int(code): shapely.set_precision(
-            shapely.make_valid(shapely.multipolygons(faces[face_codes == code]), method="structure"),
-            precision,
-        )
+        int(code): shapely.make_valid(shapely.multipolygons(faces[face_codes == code]), method="structure")
         for code in np.unique(face_codes[face_codes >= 0])
     }
+
+
+def pixel_outlines(codes: np.ndarray, centres: np.ndarray) -> dict[int, shapely.Geometry]:
+    """Of a picture of domains, whose pixels lie at `centres`, rows x columns x (x, y)."""
+    from contourpy import contour_generator
+
+    found, pixel = {}, centres[0, 1, 0] - centres[0, 0, 0]
+    for code in np.unique(codes[codes >= 0]):
+        pieces = contour_generator(centres[..., 0], centres[..., 1], codes == code, fill_type="OuterOffset").filled(
+            0.5, 2
+        )
+        rings = (np.split(points, ends[1:-1]) for points, ends in zip(*pieces))
+        whole = shapely.MultiPolygon([shapely.Polygon(outer, holes) for outer, *holes in rings])
+        found[int(code)] = shapely.make_valid(shapely.simplify(whole, pixel / 2), method="structure")
+    return found
 
 
 def _fence(xy: np.ndarray, reach: float) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,8 @@ from matplotlib.colors import to_rgb
 
 from napari_adept.data.domains import Domains
 from napari_adept.data.images import FULL_FRAME, SCAN, alignment_of, image_scales, stored_image
-from napari_adept.data.sample import Sample
 from napari_adept.io.files import write_text
-from napari_adept.io.outlines import outlines
-from napari_adept.numerics.geometry import spacing, transformed
+from napari_adept.numerics.geometry import transformed
 
 FULL_RESOLUTION, MICROMETRES = "full resolution", "micrometres"
 FRAME_FIELD = "napari_adept_image"
@@ -40,13 +39,13 @@ def frames(entry: Mapping[str, Any]) -> dict[str, np.ndarray]:
     return found | ({MICROMETRES: np.eye(3)} if is_in_microns else {})
 
 
-def write_regions(sample: Sample, domains: Domains, section: str, path: Path) -> None:
-    members = sample.sections == section
-    xy, codes = sample.coordinates[members], domains.codes[members]
-    frame, to_coordinates = next(iter(frames(sample.libraries[section]).items()))
-    to_pixels = np.linalg.inv(to_coordinates)
-    placed = np.isfinite(xy).all(axis=1)
-    pixels = transformed(xy[placed], to_pixels)
+def write_regions(
+    areas: Mapping[int, shapely.Geometry], domains: Domains, entry: Mapping[str, Any], path: Path
+) -> None:
+    """`areas` are in the spots' coordinates."""
+    frame, to_coordinates = next(iter(frames(entry).items()))
+    in_pixels = shapely.transform(list(areas.values()), partial(transformed, matrix=np.linalg.inv(to_coordinates)))
+    precision = 10.0 ** np.floor(np.log10(np.ptp(shapely.total_bounds(in_pixels).reshape(2, 2), axis=0).max() / 1e5))
     features = [
         {
             "type": "Feature",
@@ -59,6 +58,6 @@ def write_regions(sample: Sample, domains: Domains, section: str, path: Path) ->
                 },
             },
         }
-        for code, outline in outlines(pixels, codes[placed], spacing(pixels)).items()
+        for code, outline in zip(areas, shapely.set_precision(in_pixels, precision))
     ]
     write_text(path, json.dumps({"type": "FeatureCollection", FRAME_FIELD: frame, "features": features}))

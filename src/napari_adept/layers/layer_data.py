@@ -68,10 +68,10 @@ def lasso_layer(session: Session) -> LayerData:
     return _tagged(session, LASSO, (None, options, "shapes"))
 
 
-def regions_layer(session: Session, role: str, pixels: np.ndarray, areas: Raster) -> LayerData:
+def picture_layer(session: Session, role: str, pixels: np.ndarray, areas: Raster) -> LayerData:
     world = session.layout.world_scale
     options = {
-        "name": "Domain regions",
+        "name": role,
         "rgb": True,
         "scale": (areas.pixel_size * world,) * 2,
         "interpolation2d": "linear",

@@ -3,7 +3,7 @@
 SESSION, ROLE = "napari_adept", "napari_adept_role"
 """Keys of a layer's metadata."""
 SELECTION, LASSO, CAPTIONS, BACKDROP = "selection", "lasso", "captions", "backdrop"
-SECTION_NAMES, REGIONS = "section names", "regions"
+SECTION_NAMES, REGIONS, SURFACE = "section names", "regions", "surface"
 IMAGE, OVERVIEW = "image ", " overview"
 """The start of an image's role, and the end of an overview's."""
 

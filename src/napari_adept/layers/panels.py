@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from napari_adept.data.backdrop import backdrop
 from napari_adept.data.images import Image
-from napari_adept.maps.backdrop import backdrop
 from napari_adept.maps.colouring import Colouring
 from napari_adept.maps.layout import Layout
 
@@ -39,7 +39,7 @@ def captions(layout: Layout, maps: Sequence[Colouring]) -> tuple[np.ndarray, lis
     shares = np.array([(_TITLE_Y, 0.5), (middle, _BAR_MARGIN / 2), (middle, 1 - _BAR_MARGIN / 2), (_LABEL_Y, 0.5)])
     first = (corner_yx(layout) + shares * _size_yx(layout)) * layout.world_scale
     ends = [("", "") if each.parts else [f"{end:.3g}" for end in each.limits] for each in maps]
-    texts = [text for each, pair in zip(maps, ends) for text in (each.title, *pair, each.unit)]
+    texts = [text for each, pair in zip(maps, ends) for text in (each.label, *pair, each.unit)]
     return np.vstack([first + panel_shift(layout, panel) for panel in range(len(maps))]), texts
 
 

@@ -24,6 +24,7 @@ from napari_adept.layers.names import (
     SECTION_NAMES,
     SELECTION,
     SESSION,
+    SURFACE,
 )
 from napari_adept.layers.own_layers import role_of
 from napari_adept.layers.pointer import choose_by_click, spot_at
@@ -181,6 +182,7 @@ class SampleLayers(MapLayers):
         self._n_panels, self._hidden, self._needs_fit = len(maps), display.hidden, self._needs_fit or is_rearranged
         dressing = (BACKDROP, CAPTIONS) if len(maps) > 1 else (SECTION_NAMES,)
         regions = [f"{REGIONS} {panel}" for panel in range(len(maps))] if display.outlined else []
+        surfaces = {f"{SURFACE} {n}": (each, n) for n, each in enumerate(maps.values()) if each.surface}
         if len(maps) > 1:
             self._zoomed_rows = None
         for layer in self.layers:
@@ -189,7 +191,7 @@ class SampleLayers(MapLayers):
                 if is_rearranged:  # panels have a backdrop of their own
                     is_hidden = role.removeprefix(IMAGE) in display.hidden and not self.session.sample.shares_image
                     layer.visible = len(maps) == 1 and not is_hidden
-            elif role not in (*maps, *regions, SELECTION, LASSO, *dressing) and layer.visible:
+            elif role not in (*maps, *surfaces, *regions, SELECTION, LASSO, *dressing) and layer.visible:
                 layer.visible = False
         for panel, (role, colouring) in enumerate(maps.items()):
             if panel:
@@ -197,6 +199,9 @@ class SampleLayers(MapLayers):
             yield from self._add_missing(role, colouring)
             self._draw(role, colouring, panel)
             self._drawn[role] = _Drawn(colouring, panel, display.view, display.revision)
+        for role, (colouring, panel) in surfaces.items():
+            yield
+            self._draw_surface(role, colouring, panel)
         for panel, role in enumerate(regions):
             yield
             self._draw_regions(role, panel)
@@ -205,7 +210,7 @@ class SampleLayers(MapLayers):
             yield from self._dress_panels()
         elif self._needs_fit and len(self.session.layout.sections) > 1:
             self._write(layer_data.section_names_layer(self.session))
-        self._raise(*regions, SELECTION + OVERVIEW, SELECTION, LASSO)
+        self._raise(*surfaces, *regions, SELECTION + OVERVIEW, SELECTION, LASSO)
         if self.viewer.layers.selection.active is not self.layer(LASSO) or self.layer(LASSO) is None:
             self._activate_map()
         if self._needs_fit:
@@ -270,9 +275,12 @@ class SampleLayers(MapLayers):
         with self._drawing():
             for layer in [layer for layer in self.layers if layer.visible]:
                 drawn = self._drawn.get(role := role_of(layer))
-                if (role == SELECTION and not display.selection.any()) or (
-                    role.startswith(REGIONS) and not display.outlined
-                ):
+                is_stale = {
+                    SELECTION: not display.selection.any(),
+                    REGIONS: not display.outlined,
+                    SURFACE: not any(each.surface for each in display.maps.values()),
+                }
+                if is_stale.get(role.partition(" ")[0]):
                     layer.visible = False
                 if drawn is None or drawn.revision == display.revision or role in display.maps:
                     continue
@@ -299,7 +307,7 @@ class SampleLayers(MapLayers):
         text.visible = bool(on_view and on_view.scales) and self._n_panels == 1
         if on_view and text.visible:
             text.text, text.position, text.box, text.font_size = (
-                ": ".join(filter(None, (on_view.title, on_view.unit))),
+                ": ".join(filter(None, (on_view.label, on_view.unit))),
                 "top_left",
                 True,
                 10,

@@ -20,7 +20,7 @@ def score_map(sample: Sample, name: str, genes: Sequence[str]) -> Colouring:
     shown = Colouring.of_values(
         name, scores, "score, where 0 is the average", (low, max(near_the_top(scores), low + 1e-3))
     )
-    return replace(shown, note=members.note(name))
+    return replace(shown, note=members.note(name), is_predictable=True)
 
 
 def distance_map(border: Border) -> Colouring:

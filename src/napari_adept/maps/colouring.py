@@ -1,5 +1,6 @@
 """What colour each spot has, and what hovering over it says."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -8,6 +9,9 @@ from matplotlib import colormaps
 from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgba_array
 
 from napari_adept.data.domains import NO_DOMAIN_COLOR, Domains
+from napari_adept.maps.layout import Raster
+from napari_adept.maps.names import IMPUTED, PREDICTED
+from napari_adept.maps.regions import Regions
 from napari_adept.parameters.look import Look
 
 _TOP_QUANTILE = 0.995
@@ -24,6 +28,8 @@ TINTS = ("#ff8000", "#0080ff", "#00ff00")
 """For genes on one map. The first two add up to white, and are told apart with any colour vision."""
 _LOG_RANGE = 100
 _FADED = 0.15
+SURFACE_OPACITY = 0.85
+"""A little of the image shows through."""
 
 
 @cache
@@ -39,6 +45,21 @@ def log_stretch(shares: np.ndarray) -> np.ndarray:
 
 def log_unstretch(shares: np.ndarray) -> np.ndarray:
     return np.expm1(shares * np.log(_LOG_RANGE)) / (_LOG_RANGE - 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """A map that goes on between the spots."""
+
+    pixels: "Colouring"
+    raster: Raster
+    """With each pixel's number in place of its spot."""
+    section_codes: np.ndarray
+    """Each pixel's place among the layout's sections."""
+
+    def paint(self, hidden_sections: Sequence[int] = ()) -> np.ndarray:
+        pixels = self.pixels.only(~np.isin(self.section_codes, hidden_sections)) if hidden_sections else self.pixels
+        return self.raster.paint(pixels.rgba())
 
 
 @dataclass(frozen=True)
@@ -61,6 +82,26 @@ class Colouring:
     """More to say on hovering."""
     note: str = ""
     """How far the map can be trusted."""
+    is_predictable: bool = False
+    measured: np.ndarray | None = None
+    """Of an imputed gene."""
+    surface: Surface | None = None
+    """Drawn in place of the spots."""
+
+    has_predicted_regions: bool = False
+
+    @property
+    def label(self) -> str:
+        """The title of what is drawn."""
+        return f"{self.title.removesuffix(f' ({IMPUTED})')} ({PREDICTED})" if self.is_predicted else self.title
+
+    @property
+    def is_predicted(self) -> bool:
+        return self.has_predicted_regions or self.surface is not None
+
+    def as_regions(self, regions: Regions) -> "Colouring":
+        is_so = self.domains is not None and bool(regions.verdict)
+        return replace(self, has_predicted_regions=True, note=regions.verdict) if is_so else self
 
     @classmethod
     def of_values(
@@ -77,6 +118,9 @@ class Colouring:
         return replace(self, shown=shown if self.shown is None else shown & self.shown)
 
     def in_look(self, look: Look) -> "Colouring":
+        if surface := self.surface:
+            spots = replace(self, surface=None).in_look(look)
+            return replace(spots, surface=replace(surface, pixels=surface.pixels.in_look(look)))
         if self.parts:
             mixed = replace(self, parts=tuple(part.in_look(look) for part in self.parts))
             return mixed.only(np.any(np.array([part.shown for part in mixed.parts]), axis=0))

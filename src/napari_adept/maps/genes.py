@@ -77,7 +77,11 @@ class GeneMaps:
             (counts,) = gene_maps(self._sample, gene, {MEASURED: self.values(gene, MEASURED)})
             return [replace(counts, title=gene, unit="counts")]
         note = self.note(gene, kinds[-1]) if is_judged else ""
-        return gene_maps(self._sample, gene, {kind: self.values(gene, kind) for kind in kinds}, note)
+        maps = gene_maps(self._sample, gene, {kind: self.values(gene, kind) for kind in kinds}, note)
+        return [
+            replace(each, is_predictable=True, measured=self.values(gene, MEASURED)) if kind == IMPUTED else each
+            for kind, each in zip(kinds, maps)
+        ]
 
     def mixed(self, genes: Sequence[str], kind: str) -> Colouring:
         if len(genes) > len(TINTS):

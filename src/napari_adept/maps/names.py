@@ -2,6 +2,7 @@
 
 DOMAINS_TITLE = "ADEPT domains"
 MEASURED, IMPUTED, ZEROS_FILLED, BOTH = "measured", "imputed", "zeros filled", "measured and imputed"
+PREDICTED = "predicted"
 
 SPOTS, DOMAINS, VALUES, LABELS = "spots", "domains", "values", "labels"
 """Roles. Maps of one role take turns in one layer."""

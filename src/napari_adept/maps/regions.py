@@ -26,6 +26,15 @@ class Regions:
     areas: Raster
     """With each pixel's domain in place of its spot."""
     is_edge: np.ndarray
+    verdict: str = ""
+    """Of regions that are predicted: whether the image helps."""
+
+    @classmethod
+    def of(cls, areas: Raster, verdict: str = "") -> "Regions":
+        codes = areas.spot_at
+        width = 2 * max(2, round(max(codes.shape) * _EDGE_SHARE)) + 1
+        is_edge = (ndimage.minimum_filter(codes, width) != ndimage.maximum_filter(codes, width)) & (codes >= 0)
+        return cls(areas, is_edge, verdict)
 
     def paint(self, colors: list[str], is_filled: bool) -> np.ndarray:
         solid = (255 * to_rgba_array(colors)).round().astype(np.uint8)
@@ -73,6 +82,4 @@ def smooth_regions(layout: Layout, codes: np.ndarray) -> Steps[Regions]:
             fine[place][share > best[place]] = code
             np.maximum(best[place], share, out=best[place])
     yield Progress("Outlining the domains", 1)
-    width = 2 * max(2, round(max(fine.shape) * _EDGE_SHARE)) + 1
-    is_edge = (ndimage.minimum_filter(fine, width) != ndimage.maximum_filter(fine, width)) & (fine >= 0)
-    return Regions(Raster(fine, low[::-1] - pixel / 2 + pixel / zoom / 2, float(pixel / zoom)), is_edge)
+    return Regions.of(Raster(fine, low[::-1] - pixel / 2 + pixel / zoom / 2, float(pixel / zoom)))

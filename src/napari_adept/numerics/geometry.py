@@ -72,6 +72,18 @@ def separate_pieces(xy: np.ndarray, gap: float) -> np.ndarray:
     return connected_components(links, directed=False)[1][square_of]
 
 
+def tiles(xy: np.ndarray, most: int) -> np.ndarray:
+    """Codes of compact groups of equal size, by halving each along its longer side."""
+    groups = [np.arange(len(xy))]
+    while 2 * len(groups) <= min(most, len(xy)):
+        widest = (np.round(np.ptp(xy[rows], axis=0), 4).argmax() for rows in groups)
+        ordered = (rows[np.argsort(xy[rows, axis], kind="stable")] for rows, axis in zip(groups, widest))
+        groups = [half for rows in ordered for half in np.array_split(rows, 2)]
+    codes = np.empty(len(xy), int)
+    codes[np.concatenate(groups)] = np.repeat(np.arange(len(groups)), [len(rows) for rows in groups])
+    return codes
+
+
 def transformed(xy: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """By a 3 x 3 affine matrix."""
     return xy @ matrix[:2, :2].T + matrix[:2, 2]

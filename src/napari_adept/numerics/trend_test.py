@@ -30,18 +30,6 @@ _ABOUT_AS_WELL = 4
 """In twice the log likelihood."""
 
 
-def tiles(features: np.ndarray, most: int) -> np.ndarray:
-    """Codes of compact groups of equal size, by halving each along its widest feature."""
-    groups = [np.arange(len(features))]
-    while 2 * len(groups) <= min(most, len(features)):
-        widest = (np.round(np.ptp(features[rows], axis=0), 4).argmax() for rows in groups)
-        ordered = (rows[np.argsort(features[rows, axis], kind="stable")] for rows, axis in zip(groups, widest))
-        groups = [half for rows in ordered for half in np.array_split(rows, 2)]
-    codes = np.empty(len(features), int)
-    codes[np.concatenate(groups)] = np.repeat(np.arange(len(groups)), [len(rows) for rows in groups])
-    return codes
-
-
 def hats(values: np.ndarray, n_knots: int) -> np.ndarray:
     """A basis for curves that are straight between even quantiles."""
     knots = np.unique(np.quantile(values, np.linspace(0, 1, n_knots)).round(6))

@@ -24,6 +24,11 @@ class Choices(BaseModel):
 
 
 class Look(Choices):
+    follows_image: bool = Field(
+        False,
+        title="Follow the H&&E",
+        description="Predict the domains, imputed genes and gene lists between the spots, by the image where it helps.",
+    )
     domain_style: Literal["dots", "filled regions", "outlines"] = Field(
         "dots", title="Domains as", description="Regions and outlines are smoothed, and leave out single specks."
     )
@@ -47,3 +52,11 @@ class Look(Choices):
     """Among the markers."""
     limits: dict[str, tuple[float, float]] = {}
     """By gene, or by the title of another map. Those that are not here follow their values."""
+
+    @property
+    def has_regions(self) -> bool:
+        return self.follows_image or self.domain_style != "dots"
+
+    @property
+    def fills_regions(self) -> bool:
+        return self.has_regions and self.domain_style != "outlines"

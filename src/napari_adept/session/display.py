@@ -1,6 +1,6 @@
 """What is on view, and in what look. The maps, the legend and the widgets' controls all follow from it."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,6 +17,7 @@ from napari_adept.data.earlier import short_title
 from napari_adept.data.images import stored_image
 from napari_adept.data.run import Run
 from napari_adept.errors import InputError
+from napari_adept.estimates.predictor import OpenImage
 from napari_adept.maps.colouring import Colouring
 from napari_adept.maps.genes import GeneMaps, gene_maps, spelled
 from napari_adept.maps.layout import Layout
@@ -33,11 +34,12 @@ from napari_adept.maps.names import (
     VALUES,
     ZEROS_FILLED,
 )
+from napari_adept.maps.predicted import PredictedMaps, can_be_predicted
 from napari_adept.maps.regions import Regions, smooth_regions
 from napari_adept.maps.values import confidence_map, domains_map, included
 from napari_adept.numerics.geometry import inside_outline
 from napari_adept.parameters.look import Look
-from napari_adept.progress import drain, single
+from napari_adept.progress import Progress, Steps, drain
 from napari_adept.sae.model import SaeModel, required
 from napari_adept.session.jobs import Job, JobQueue
 from napari_adept.session.revision import Cached, Revision
@@ -81,13 +83,15 @@ class Display:
         revision: Revision,
         labels_of: Callable[[str], Domains],
         layout: Layout,
+        open_image: OpenImage,
         jobs: JobQueue,
     ) -> None:
         self._run, self._sae, self.revision, self._labels_of = run, sae, revision, labels_of
-        self._layout, self._jobs = layout, jobs
+        self._layout, self._open_image, self._jobs = layout, open_image, jobs
+        self._predicted: Cached[PredictedMaps] = Cached()
         self._genes: Cached[GeneMaps] = Cached()
         self._regions: Cached[Regions] = Cached()
-        self._outlining = 0
+        self._outlining: Hashable = None
         self._start: Callable[[Job], object] = jobs.start
         self.look = Look()
         self.selection = np.zeros(len(run.sample), dtype=bool)
@@ -131,13 +135,33 @@ class Display:
         return self._genes.get(key) or self._genes.keep(key, GeneMaps(self._run))
 
     @property
+    def predicted(self) -> PredictedMaps | None:
+        """While the maps follow the image."""
+        if not (self.look.follows_image and self._layout.is_spatial):
+            return None
+        key, sources = self.revision.excluded, (self._run.sample, self._layout, self._open_image)
+        return self._predicted.get(key) or self._predicted.keep(key, PredictedMaps(*sources))
+
+    def forget_images(self) -> None:
+        self._predicted = Cached()
+        if self.look.follows_image:
+            self.show(self.view)
+
+    @property
+    def regions_key(self) -> Hashable:
+        return self.revision.membership, self.predicted
+
+    @property
     def regions_of_domains(self) -> Regions | None:
         """If they have been drawn."""
-        return self._regions.get(self.revision.membership)
+        return self._regions.get(self.regions_key)
 
     def restyle(self, **changes: Any) -> None:
-        self.look = self.look.changed(**changes)
-        self._present()
+        before, self.look = self.look, self.look.changed(**changes)
+        if before.follows_image == self.look.follows_image:
+            self._present()
+        else:
+            self.show(self.view)
 
     def set_limits(self, subject: str, limits: tuple[float, float] | None) -> None:
         """None lets them follow the values again."""
@@ -147,13 +171,22 @@ class Display:
         self.restyle(limits=others | ({subject: limits} if limits else {}))
 
     def show(self, view: View) -> None:
-        """A large sample's genes take long enough to be worked out in the background."""
+        """A large sample's genes, and maps that follow the image, are worked out in the background."""
         self._jobs.drop(_MAPPING)
-        if (view.genes or view.slow_part) and self._layout.raster:
-            steps = partial(single, f"Working out {view.slow_part or ', '.join(view.genes)}", view.maps)
+        is_slow, predicted = bool((view.genes or view.slow_part) and self._layout.raster), self.predicted
+        known = {} if is_slow else view.maps()
+
+        def steps() -> Steps[Maps]:
+            yield Progress(f"Working out {view.slow_part or ', '.join(view.genes)}")
+            maps = known or view.maps()
+            for role in maps if predicted else ():
+                maps[role] = yield from predicted.of(maps[role], is_judged=len(view.genes) < 2)  # type: ignore[union-attr]
+            return maps
+
+        if is_slow or (predicted and any(map(can_be_predicted, known.values()))):
             self._start(Job(_MAPPING, steps, partial(self._show, view)))
         else:
-            self._show(view, view.maps())
+            self._show(view, known)
 
     def _show(self, view: View, maps: Maps) -> None:
         self.view, self._plain_maps = view, maps
@@ -167,15 +200,16 @@ class Display:
         domains, self.outlined = self._to_outline(), None
         if domains is not None:
             codes = np.where(self.spots_shown, domains.codes, -1) if self.hidden else domains.codes
-            key = crc32(codes.tobytes())
+            key = crc32(codes.tobytes()), (predicted := self.predicted)
             if (regions := self._regions.get(key)) is not None:
                 self.outlined = regions, domains
+                self.maps = {role: each.as_regions(regions) for role, each in self.maps.items()}
             elif key != self._outlining or not self._jobs.find(_OUTLINING):
-                self._outlining = key
-                self._start(Job(_OUTLINING, partial(smooth_regions, self._layout, codes), partial(self._keep, key)))
+                self._outlining, steps = key, predicted.regions if predicted else partial(smooth_regions, self._layout)
+                self._start(Job(_OUTLINING, partial(steps, codes), partial(self._keep, key)))
         self.changed.emit()
 
-    def _keep(self, key: int, regions: Regions) -> None:
+    def _keep(self, key: Hashable, regions: Regions) -> None:
         self._regions.keep(key, regions)
         self._present()
 
@@ -184,7 +218,7 @@ class Display:
         if not self._layout.is_spatial or self.view.is_preview or role == SPOTS:
             return None
         if first.domains is not None:
-            return first.domains if self.look.domain_style != "dots" else None
+            return first.domains if self.look.has_regions else None
         if self.look.outlines_over_genes and self._run.domains:
             return domains_map(self._run).domains
         return None

@@ -43,12 +43,14 @@ def keep_plan(session: Session, plan: FigurePlan) -> None:
 def _composed(session: Session, plan: FigurePlan) -> Callable[[], Steps[Composition]]:
     """Of the sample as it is now."""
     display = session.display
-    held = session.run, session.layout, list(session.images.values()), display.genes, display.look, session.gene_lists
-    regions, key = display.regions_of_domains, session.revision.membership
+    held = session.run, session.layout, list(session.images.values()), display.genes, display.look
+    lists, predicted = session.gene_lists, display.predicted
+    regions, key = display.regions_of_domains, display.regions_key
 
     def steps() -> Steps[Composition]:
         yield from loading("exports.panels")
-        scene = exports.Scene(*held, regions or session.figure_regions.get(key), session.analyses.known_umap)
+        known = regions or session.figure_regions.get(key), session.analyses.known_umap
+        scene = exports.Scene(*held, lists, predicted, *known)
         composition = yield from exports.compose(scene, plan)
         if scene.regions is not None:
             session.figure_regions.keep(key, scene.regions)

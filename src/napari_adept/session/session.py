@@ -72,9 +72,8 @@ class Session:
         self.figure_regions: Cached[Regions] = Cached()
         self._read()
         self._saved_work = self.revision.work
-        self.display = Display(
-            self.run, self.sae, self.revision, partial(included_labels, adata), self.layout, self.jobs
-        )
+        sources = partial(included_labels, adata), self.layout, self._scans.sharpest_image
+        self.display = Display(self.run, self.sae, self.revision, *sources, self.jobs)
         self.display.restore(source(adata).get("view", {}))
         self.display.changed.connect(self._remember_view)
         self.analyses = Analyses(self.jobs, self.run, self.revision, self._keep_umap)
@@ -240,6 +239,7 @@ class Session:
     def _place_images(self) -> None:
         self.images = self.layout.images(self.sample, self._scans.sharpest_image)
         self.images_changed.emit()
+        self.display.forget_images()
 
     def _keep_umap(self, layout: np.ndarray) -> None:
         self.adata.obsm[RunKeys().umap] = layout

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from qtpy.QtWidgets import QSizePolicy, QVBoxLayout, QWidget
 
 from napari_adept import analysis, maps
 from napari_adept.maps.names import BOTH, IMPUTED, MEASURED, ZEROS_FILLED
+from napari_adept.parameters.look import Look
+from napari_adept.widgets.form import LiveForm
 from napari_adept.widgets.gene_box import GeneBox
 from napari_adept.widgets.legend import Legend
 from napari_adept.widgets.parts import Chooser, Text, check_box, fill, row
@@ -43,12 +46,17 @@ class GeneControls(QWidget):
         self._had_fit: bool | None = None
         self._listed: Any = None
         self._view: Any = None
-        choices = row(self.kind, self.arrangement)
+        self.following = LiveForm(Look, ("follows_image",), self._restyle)
+        choices = row(self.kind, self.arrangement, self.following.fields["follows_image"])
         fill(QVBoxLayout(self), row("Genes", self.box), choices, self.legend, self.markers, self.caveat)
         workspace.session_changed.connect(self._on_session)
         for signal in (workspace.view_changed, workspace.labels_changed, workspace.markers_found):
             signal.connect(self._refresh)
         self._on_session()
+
+    def _restyle(self, **changes: bool) -> None:
+        if session := self._workspace.session:
+            session.jobs.attempt(partial(session.display.restyle, **changes))
 
     def _on_session(self) -> None:
         session = self._workspace.session
@@ -67,6 +75,7 @@ class GeneControls(QWidget):
             if len(view.genes) > 1:
                 self.arrangement.value = "mixed" if view.is_mixed else "apart"
         self._view = session and session.display.view
+        self.following.show(session.display.look if session else Look())
         self._list_markers()
 
     def _list_markers(self) -> None:

@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QVBoxLayout, QWidget
 
 from napari_adept.parameters.look import Look
 from napari_adept.widgets.form import LiveForm, labelled, wait_for_enter
+from napari_adept.widgets.legend import Legend
 from napari_adept.widgets.parts import Chooser, button, fill, heading, row, stack, timer
 from napari_adept.widgets.workspace import Workspace
 
@@ -21,7 +22,9 @@ class LookControls(QWidget):
         super().__init__()
         self._workspace, self._changes = workspace, dict[str, Any]()
         self._due = timer(self, 20, self._apply)  # a slider reports faster than a map is drawn
-        self.tissue = LiveForm(Look, ("domain_style", "size", "opacity", "outlines_over_genes"), self._change)
+        self.tissue = LiveForm(
+            Look, ("follows_image", "domain_style", "size", "opacity", "outlines_over_genes"), self._change
+        )
         self.scale = LiveForm(Look, ("palette", "is_log", "hides_zeros"), self._change)
         self.subject = Chooser(self._refresh)
         self.low, self.high = (
@@ -35,7 +38,13 @@ class LookControls(QWidget):
         ends = labelled([self.low, self.high], "horizontal")
         self._limits = stack(row("Limits of", self.subject, self._automatic), ends)
         fill(
-            QVBoxLayout(self), self.tissue.container, heading("Colour scale"), self.scale.container, self._limits, None
+            QVBoxLayout(self),
+            self.tissue.container,
+            Legend(workspace),
+            heading("Colour scale"),
+            self.scale.container,
+            self._limits,
+            None,
         )
         for signal in (workspace.session_changed, workspace.view_changed):
             signal.connect(self._refresh)
